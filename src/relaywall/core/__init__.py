@@ -1,0 +1,1 @@
+"""The data types, and what every layer needs: errors, units, memory and progress."""

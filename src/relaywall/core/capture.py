@@ -1,0 +1,109 @@
+"""Histograms together with the geometry that gives them meaning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from relaywall.core.arrays import real_array
+from relaywall.core.errors import InputError
+from relaywall.core.scan import Scan
+from relaywall.core.time_axis import TimeAxis
+
+MOST_MISSING = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Capture:
+    """Time-resolved light: `histograms` is float32, (*scan.shape, time.bins).
+
+    A histogram that is NaN throughout marks a point that was not measured. `illumination`,
+    where known, is the factor by which each histogram is brighter for how its point was lit.
+    """
+
+    histograms: np.ndarray
+    scan: Scan
+    time: TimeAxis
+    illumination: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        histograms = real_array(self.histograms, "Histograms", np.float32)
+        object.__setattr__(self, "histograms", histograms)
+        if histograms.shape != (expected := (*self.scan.shape, self.time.bins)):
+            raise InputError(
+                f"The histograms have shape {histograms.shape}, but the scan and the time axis "
+                f"call for {expected}. Give one histogram a pair of points, with time last."
+            )
+        _check_finite(self.rows)
+        if self.time.includes_legs:
+            self.scan.legs()
+        if self.illumination is not None:
+            illumination = real_array(self.illumination, "The illumination", np.float64)
+            usable = np.isfinite(illumination).all() and (illumination > 0).all()
+            if illumination.shape != self.scan.shape or not usable:
+                raise InputError("The illumination must be one positive number a histogram.")
+            object.__setattr__(self, "illumination", illumination)
+
+    @classmethod
+    def confocal(
+        cls,
+        histograms: Any,
+        *,
+        bin_width: float,
+        wall_size: float | tuple[float, float],
+        start: float = 0.0,
+    ) -> "Capture":
+        """A confocal lattice from (row, column, time) histograms, as seen from the wall.
+
+        `bin_width` and `start` are seconds. `wall_size` is the metres between the outermost
+        points: one length, or (width, height).
+
+        >>> Capture.confocal(np.ones((4, 6, 100)), bin_width=32e-12, wall_size=(1.0, 0.6))
+        Capture(4 x 6 lattice, confocal, 1 m wide and 0.6 m high; 100 bins of 32 ps)
+        """
+        histograms = real_array(histograms, "Histograms", np.float32)
+        if histograms.ndim != 3:
+            raise InputError(
+                f"A confocal lattice needs (row, column, time) histograms, not {histograms.shape}. "
+                "For a list of points use Capture.from_points."
+            )
+        rows, columns, bins = histograms.shape
+        time = TimeAxis(bin_width, bins, start)
+        return cls(histograms, Scan.confocal(rows, columns, wall_size), time)
+
+    @classmethod
+    def from_points(
+        cls, histograms: Any, laser: Any, sensor: Any, *, bin_width: float, start: float = 0.0
+    ) -> "Capture":
+        """Any scan, from (n, time) histograms and (n, 3) wall points in metres, or a single one."""
+        histograms = np.atleast_1d(real_array(histograms, "Histograms", np.float32))
+        return cls(histograms, Scan(laser, sensor), TimeAxis(bin_width, histograms.shape[-1], start))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The histograms as (n, time), in the order of `scan.pairs`."""
+        return self.histograms.reshape(-1, self.time.bins)
+
+    def summary(self) -> str:
+        """The scan and the time axis, in words."""
+        return f"{self.scan.summary()}; {self.time.bins} bins of {self.time.bin_width * 1e12:.4g} ps"
+
+    def __repr__(self) -> str:
+        return f"Capture({self.summary()})"
+
+
+def _check_finite(rows: np.ndarray) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        suspect = np.flatnonzero(~np.isfinite(rows.sum(-1)))
+    for index in suspect:
+        if not np.isnan(rows[index]).all():
+            raise InputError(
+                f"Histogram {index} holds NaN or infinite counts ({len(suspect):,} of "
+                f"{len(rows):,} do). Replace those values, or set a whole histogram to NaN to "
+                "mark its point as missing."
+            )
+    if len(suspect) > MOST_MISSING * len(rows):
+        raise InputError(
+            f"{len(suspect):,} of {len(rows):,} histograms are NaN, and at most "
+            f"{MOST_MISSING:.0%} can be filled in. Give only the measured ones, as a list of points."
+        )

@@ -1,0 +1,43 @@
+"""Lengths and times as people type them, read into metres and seconds."""
+
+import math
+import re
+import unicodedata
+
+from relaywall.core.errors import InputError
+
+LIGHT_SPEED = 299_792_458.0
+
+_LENGTHS = {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
+_TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "fs": 1e-15}
+_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]+)")
+
+
+def _parse(text: object, units: dict[str, float], kind: str, example: str) -> float:
+    plain = unicodedata.normalize("NFKC", str(text)).lower().strip()
+    match = _QUANTITY.fullmatch(plain.replace("\u03bc", "u").replace("\u2212", "-"))
+    if not match or match[2] not in units or not math.isfinite(float(match[1])):
+        raise InputError(
+            f"'{text}' is not a {kind} with a unit. Write it like {example}, with a decimal "
+            f"point and one of {', '.join(units)}."
+        )
+    return float(match[1]) * units[match[2]]
+
+
+def parse_length(text: object) -> float:
+    """Metres.
+
+    >>> parse_length("50 cm")
+    0.5
+    """
+    return _parse(text, _LENGTHS, "length", "82cm")
+
+
+def parse_time(text: object) -> float:
+    """Seconds, from a time or from the length of path that light covers in it.
+
+    >>> parse_time("32PS"), round(parse_time("9.6mm") * 1e12)
+    (3.2e-11, 32)
+    """
+    paths = {unit: metres / LIGHT_SPEED for unit, metres in _LENGTHS.items()}
+    return _parse(text, _TIMES | paths, "time or optical path", "32ps")

@@ -1,0 +1,103 @@
+"""Summing tables of light over voxels, a 4 x 4 tile of voxels to a value of lanes.
+
+Tables are (pair, part, sample), with a zero first and `SLACK` zeros last. Points are (pair,
+laser or sensor, 3) and tiles (tile, x or y, lane). Lengths are in samples, and `origin` is
+the path of sample 0.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from relaywall.kernels.lanes import (
+    LANES,
+    any_less,
+    floor,
+    gather,
+    lane,
+    larger,
+    least,
+    load,
+    permute,
+    root,
+    smaller,
+    store,
+)
+from relaywall.kernels.runtime import inline, kernel
+
+TILE = 4
+SLACK = LANES + 1
+_SIGNATURE = "f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1], f4[::1], f4, f4[:, :, :, ::1]"
+
+
+@inline
+def _sideways(tiles: np.ndarray, tile: int, points: np.ndarray, pair: int, end: int) -> Any:
+    x = load(tiles, (tile, 0, 0)) - points[pair, end, 0]
+    y = load(tiles, (tile, 1, 0)) - points[pair, end, 1]
+    return x * x + y * y
+
+
+@inline
+def _path(sideways: tuple[Any, Any], depth: float, points: np.ndarray, pair: int) -> Any:
+    out, back = depth - points[pair, 0, 2], depth - points[pair, 1, 2]
+    return root(sideways[0] + out * out) + root(sideways[1] + back * back)
+
+
+@kernel(_SIGNATURE)
+def accumulate(
+    tables: np.ndarray,
+    points: np.ndarray,
+    tiles: np.ndarray,
+    depths: np.ndarray,
+    origin: float,
+    sums: np.ndarray,
+) -> None:
+    """Add every pair's table, interpolated at its path, to (tile, depth, part, lane) sums."""
+    last = tables.shape[2] - SLACK
+    for tile in range(len(tiles)):
+        for pair in range(len(tables)):
+            sideways = _sideways(tiles, tile, points, pair, 0), _sideways(tiles, tile, points, pair, 1)
+            for index in range(len(depths)):
+                place = _path(sideways, depths[index], points, pair) - origin
+                place = smaller(larger(place, 0), last)
+                whole = floor(place)
+                lowest = least(whole)
+                first, offsets = int(lowest), whole - lowest
+                # Neighbours mostly read within one block, and permutes beat gathers.
+                scattered = any_less(LANES - 1, offsets)
+                for part in range(tables.shape[1]):
+                    if scattered:
+                        below = gather(tables, (pair, part, 0), whole)
+                        above = gather(tables, (pair, part, 1), whole)
+                    else:
+                        below = permute(load(tables, (pair, part, first)), offsets)
+                        above = permute(load(tables, (pair, part, first + 1)), offsets)
+                    total = load(sums, (tile, index, part, 0)) + below
+                    store(sums, (tile, index, part, 0), total + (above - below) * (place - whole))
+
+
+@kernel(_SIGNATURE)
+def distribute(
+    tables: np.ndarray,
+    points: np.ndarray,
+    tiles: np.ndarray,
+    depths: np.ndarray,
+    origin: float,
+    sums: np.ndarray,
+) -> None:
+    """The adjoint of `accumulate`: add the voxels to the tables."""
+    last = tables.shape[2] - SLACK
+    for pair in range(len(tables)):
+        for tile in range(len(tiles)):
+            sideways = _sideways(tiles, tile, points, pair, 0), _sideways(tiles, tile, points, pair, 1)
+            for index in range(len(depths)):
+                places = _path(sideways, depths[index], points, pair) - origin
+                places = smaller(larger(places, 0), last)
+                for each in range(LANES):
+                    place = lane(places, each)
+                    whole = int(place)
+                    for part in range(tables.shape[1]):
+                        value = sums[tile, index, part, each]
+                        above = value * (place - np.float32(whole))
+                        tables[pair, part, whole] += value - above
+                        tables[pair, part, whole + 1] += above

@@ -1,0 +1,166 @@
+"""Sixteen float32 lanes as one numba value, so that kernels vectorise by construction.
+
+LLVM maps a value to one AVX-512 register, two of AVX2 or four of NEON. Loads and stores
+are unchecked: callers pad the last axis to whole blocks with `padded`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, LANES)
+
+
+def padded(count: int) -> int:
+    """The least whole number of blocks' worth of lanes that holds `count`."""
+    return -(-count // LANES) * LANES
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(_INDICES, order))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    single = builder.insert_element(ir.Constant(_FLOATS, None), scalar, _INDEX(0))
+    return _shuffle(builder, single, single, [0] * LANES)
+
+
+def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Any:
+    """An intrinsic of one or two arguments, each lanes or a number that fills them."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+
+    if emit.__code__.co_argcount == 2:
+        return intrinsic(lambda typing, a: (result(a), generate))
+    return intrinsic(lambda typing, a, b: (result(a, b), generate))
+
+
+def _call(builder: Any, name: str, value: Any, result: Any = _FLOATS) -> Any:
+    kind = ir.FunctionType(result, [_FLOATS])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, [value], fastmath=("nnan",))
+
+
+def _define_operator(symbols: tuple[Any, Any], instruction: str) -> None:
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for symbol in symbols:
+        overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub, operator.isub), "fsub")
+_define_operator((operator.mul, operator.imul), "fmul")
+_define_operator((operator.truediv, operator.itruediv), "fdiv")
+
+
+def _permute(builder: Any, values: Any, places: Any) -> Any:
+    # LLVM recognises this chain as one variable permute where the processor has one.
+    indices = builder.and_(builder.fptosi(places, _INDICES), ir.Constant(_INDICES, [15] * LANES))
+    result = ir.Constant(_FLOATS, None)
+    for lane in map(_INDEX, range(LANES)):
+        value = builder.extract_element(values, builder.extract_element(indices, lane))
+        result = builder.insert_element(result, value, lane)
+    return result
+
+
+def _any_less(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+def _zip(start: int) -> list[int]:
+    return [start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
+
+
+fill = _lanewise(lambda builder, a: a)
+root = _lanewise(lambda builder, a: _call(builder, "sqrt", a))
+floor = _lanewise(lambda builder, a: _call(builder, "floor", a))
+least = _lanewise(
+    lambda builder, a: _call(builder, "vector.reduce.fmin", a, ir.FloatType()), types.float32
+)
+larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+smaller = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+is_less = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _FLOATS))
+any_less = _lanewise(_any_less, types.boolean)
+permute = _lanewise(_permute)
+zip_low = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, _zip(0)))
+zip_high = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, _zip(LANES // 2)))
+
+
+@intrinsic
+def lane(typing: Any, value: Any, index: Any) -> Any:
+    """One lane of a value."""
+    return types.float32(value, index), lambda _, builder, __, pair: builder.extract_element(*pair)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array_kind, index_kind = signature.args[:2]
+    array = context.make_array(array_kind)(context, builder, values[0])
+    pairs = zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
+    index = [context.cast(builder, *pair, types.intp) for pair in pairs]
+    return cgutils.get_item_pointer(context, builder, array_kind, array, index)
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The lanes that start at a tuple index and run along the last axis."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, signature, values)
+        return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
+
+    return _LANES(array, index), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write lanes where `load` would read them."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = _address(context, builder, signature, values)
+        builder.store(values[2], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
+
+    return types.void(array, index, _LANES), generate
+
+
+@intrinsic
+def gather(typing: Any, array: Any, index: Any, places: Any) -> Any:
+    """For each lane, the element that lies its place after a tuple index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, signature, values)
+        offsets = builder.fptosi(values[2], _INDICES)
+        result = ir.Constant(_FLOATS, None)
+        for each in map(_INDEX, range(LANES)):
+            value = builder.load(builder.gep(pointer, [builder.extract_element(offsets, each)]))
+            result = builder.insert_element(result, value, each)
+        return result
+
+    return _LANES(array, index, _LANES), generate

@@ -1,0 +1,76 @@
+"""How kernels are compiled, given work space and spread over threads."""
+
+import functools
+import math
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from relaywall.core.progress import track
+
+# Kernels allocate nothing, so reference counting would only slow their inner loops.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_CACHE_LINE = 64
+_COMPILING = threading.Lock()
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that only kernels call."""
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def kernel(signature: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Compile on first use, for this one signature, and cache the code on disk."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        compiled: list[Callable[..., None]] = []
+
+        @functools.wraps(function)
+        def call(*arguments: Any) -> None:
+            if not compiled:
+                with _COMPILING:
+                    if not compiled:
+                        build = numba.njit(f"void({signature})", cache=True, **_OPTIONS)
+                        compiled.append(build(function))
+            compiled[0](*arguments)
+
+        return call
+
+    return decorate
+
+
+def workspace(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no block of lanes straddles two."""
+    count = math.prod(shape)
+    memory = np.zeros(count + _CACHE_LINE // 4, np.float32)
+    start = -memory.ctypes.data % _CACHE_LINE // 4
+    return memory[start : start + count].reshape(shape)
+
+
+def share_out(work: Callable[[Iterator[int]], None], count: int, label: str | None = None) -> None:
+    """Run `work` on torch's number of threads; all draw from one iterator over `range(count)`.
+
+    The pool lives for one call, so a forked process never inherits dead threads.
+    With a `label`, the progress is shown.
+    """
+    source = iter(track(range(count), label) if label else range(count))
+    drawing, stopped = threading.Lock(), threading.Event()
+
+    def draw() -> int | None:
+        with drawing:
+            return None if stopped.is_set() else next(source, None)
+
+    helpers = min(torch.get_num_threads(), count) - 1
+    with ThreadPoolExecutor(max(helpers, 1)) as pool:
+        running = [pool.submit(work, iter(draw, None)) for _ in range(helpers)]
+        try:
+            work(iter(draw, None))
+        finally:
+            stopped.set()  # leaves the helpers nothing to start after Ctrl-C
+        for helper in running:
+            helper.result()

@@ -1,0 +1,1 @@
+"""Linear physics on bare tensors: batched, differentiable, each with its adjoint."""

@@ -1,0 +1,91 @@
+"""What all operators share: batches, and an adjoint that serves as the backward pass."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relaywall.core.errors import InputError
+from relaywall.core.memory import require_memory
+
+SMALLER_JOB = "Narrow the depths (--depths), merge time bins (--rebin) or use fewer scan points."
+
+
+class LinearOperator(ABC):
+    """A linear map from real histograms to a (z, y, x) volume, real or complex.
+
+    Tensors may have any leading batch axes. The adjoint is for the real inner product, so
+    it returns real histograms. float32 on the CPU takes the numba kernels; every other
+    tensor takes their torch twins, as does any tensor when `tuned` is False.
+    """
+
+    input_shape: tuple[int, ...]
+    output_shape: tuple[int, ...]
+    is_complex: bool
+    tuned = True
+
+    def __call__(self, histograms: Tensor) -> Tensor:
+        return _Apply.apply(histograms, self, False)
+
+    def adjoint(self, volume: Tensor) -> Tensor:
+        return _Apply.apply(volume, self, True)
+
+    def magnitude(self, histograms: Tensor) -> Tensor:
+        """The absolute value of the output, for inference."""
+        return self(histograms).abs()
+
+    @abstractmethod
+    def _forward(self, histograms: Tensor) -> Tensor:
+        """With exactly one batch axis."""
+
+    @abstractmethod
+    def _adjoint(self, volume: Tensor) -> Tensor:
+        """With exactly one batch axis."""
+
+    def _takes_kernels(self, tensor: Tensor) -> bool:
+        return self.tuned and tensor.is_cpu and tensor.dtype.to_real() == torch.float32
+
+    def _output_type(self, tensor: Tensor) -> torch.dtype:
+        return tensor.dtype.to_complex() if self.is_complex else tensor.dtype
+
+
+def require_device_memory(needed: float, device: torch.device, job: str) -> None:
+    """Refuse a job that the device cannot hold."""
+    available = None
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        available = torch.cuda.mem_get_info(device)[0] + cached
+    require_memory(needed, job, SMALLER_JOB, available)
+
+
+def batch_axes(tensor: Tensor, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes of `tensor` that come before `shape`."""
+    if tensor.shape[-len(shape) :] != shape or not (tensor.is_floating_point() or tensor.is_complex()):
+        raise InputError(
+            f"The operator takes floating-point tensors that end in {shape}, "
+            f"not {tensor.dtype} of {tuple(tensor.shape)}."
+        )
+    return tuple(tensor.shape[: -len(shape)])
+
+
+class _Apply(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, tensor: Tensor, operator: LinearOperator, adjoint: bool) -> Tensor:
+        context.operator, context.adjoint, context.real = operator, adjoint, not tensor.is_complex()
+        shape = operator.output_shape if adjoint else operator.input_shape
+        batch = batch_axes(tensor, shape)
+        flat = tensor.detach().resolve_conj().resolve_neg().reshape(math.prod(batch), *shape)
+        if flat.itemsize < 4:  # FFTs take no half floats
+            flat = flat.float()
+        if adjoint:
+            flat = flat.to(operator._output_type(flat))
+        result = operator._adjoint(flat) if adjoint else operator._forward(flat)
+        # A view made in here could not be changed in place by the caller.
+        return result.reshape(*batch, *result.shape[1:]).detach()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        result = _Apply.apply(gradient, context.operator, not context.adjoint)
+        return result.real if context.real else result, None, None
