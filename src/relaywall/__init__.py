@@ -1,0 +1,2 @@
+from relaywall.core.capture import Capture
+from relaywall.methods import reconstruct

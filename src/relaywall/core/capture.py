@@ -1,6 +1,6 @@
 """Histograms together with the geometry that gives them meaning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,14 @@ class Capture:
     def rows(self) -> np.ndarray:
         """The histograms as (n, time), in the order of `scan.pairs`."""
         return self.histograms.reshape(-1, self.time.bins)
+
+    def measured_rows(self) -> np.ndarray:
+        """`rows`, with the points that were not measured dark."""
+        return np.nan_to_num(self.rows) if np.isnan(self.rows[:, 0]).any() else self.rows
+
+    def with_rows(self, rows: Any, time: TimeAxis | None = None) -> "Capture":
+        """The same scan with other (n, time) histograms, and perhaps another time axis."""
+        return replace(self, histograms=rows.reshape(*self.scan.shape, -1), time=time or self.time)
 
     def summary(self) -> str:
         """The scan and the time axis, in words."""

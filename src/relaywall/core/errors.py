@@ -1,5 +1,8 @@
 """The errors that a user can cause. Each message names the cause and the remedy."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class RelaywallError(Exception):
     """Base of every error that relaywall raises on purpose."""
@@ -19,3 +22,14 @@ class TooBigError(RelaywallError):
 
 class OutputError(RelaywallError):
     """An output cannot be written safely."""
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or else all of them.
+
+    >>> suggest("bin_widht", ["bin_width", "wall_size"])
+    "Did you mean 'bin_width'?"
+    """
+    words = list(known)
+    nearest = difflib.get_close_matches(str(wrong).lower(), words, 1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(words)}."

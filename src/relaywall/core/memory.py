@@ -4,6 +4,8 @@ import psutil
 
 from relaywall.core.errors import TooBigError
 
+SMALLER_JOB = "Narrow the depths (--depths), merge time bins (--rebin) or use fewer points or pixels."
+
 
 def require_memory(needed: float, job: str, remedy: str, available: float | None = None) -> None:
     """Raise unless `needed` bytes are free, in main memory unless `available` says otherwise."""

@@ -73,6 +73,11 @@ class Scan:
         return laser.reshape(-1, 3).copy(), sensor.reshape(-1, 3).copy()
 
     @cached_property
+    def wall_depth(self) -> float:
+        """The mean z of the wall points: zero for a flat wall in the usual frame."""
+        return 0.0 if self.lattice else float(np.mean([points[:, 2] for points in self.pairs]))
+
+    @cached_property
     def lattice(self) -> Lattice | None:
         """The regular grid that the scan covers, if it is one."""
         return find_lattice(*self.pairs)

@@ -13,7 +13,7 @@ from relaywall.kernels.lanes import (
     LANES,
     any_less,
     floor,
-    gather,
+    is_less,
     lane,
     larger,
     least,
@@ -43,7 +43,26 @@ def _path(sideways: tuple[Any, Any], depth: float, points: np.ndarray, pair: int
     return root(sideways[0] + out * out) + root(sideways[1] + back * back)
 
 
-@kernel(_SIGNATURE)
+@inline
+def _add_window(
+    sums: np.ndarray,
+    tile: int,
+    index: int,
+    tables: np.ndarray,
+    pair: int,
+    first: int,
+    offset: Any,
+    below: Any,
+    above: Any,
+) -> None:
+    for part in range(tables.shape[1]):
+        total = load(sums, (tile, index, part, 0))
+        total += permute(load(tables, (pair, part, first)), offset) * below
+        total += permute(load(tables, (pair, part, first + 1)), offset) * above
+        store(sums, (tile, index, part, 0), total)
+
+
+@kernel(f"{_SIGNATURE}, f4[::1], f4[:, ::1]")
 def accumulate(
     tables: np.ndarray,
     points: np.ndarray,
@@ -51,29 +70,36 @@ def accumulate(
     depths: np.ndarray,
     origin: float,
     sums: np.ndarray,
+    firsts: np.ndarray,
+    offsets: np.ndarray,
 ) -> None:
-    """Add every pair's table, interpolated at its path, to (tile, depth, part, lane) sums."""
+    """Add every pair's table, interpolated at its path, to (tile, depth, part, lane) sums.
+
+    Neighbours read close together, so a window of the table is permuted, which is several
+    times as fast as a gather. `firsts` (depth) and `offsets` (depth, lane) are work space.
+    """
     last = tables.shape[2] - SLACK
     for tile in range(len(tiles)):
         for pair in range(len(tables)):
             sideways = _sideways(tiles, tile, points, pair, 0), _sideways(tiles, tile, points, pair, 1)
+            # Two short loops keep more roots in flight than one long one does.
             for index in range(len(depths)):
                 place = _path(sideways, depths[index], points, pair) - origin
                 place = smaller(larger(place, 0), last)
-                whole = floor(place)
-                lowest = least(whole)
-                first, offsets = int(lowest), whole - lowest
-                # Neighbours mostly read within one block, and permutes beat gathers.
-                scattered = any_less(LANES - 1, offsets)
-                for part in range(tables.shape[1]):
-                    if scattered:
-                        below = gather(tables, (pair, part, 0), whole)
-                        above = gather(tables, (pair, part, 1), whole)
-                    else:
-                        below = permute(load(tables, (pair, part, first)), offsets)
-                        above = permute(load(tables, (pair, part, first + 1)), offsets)
-                    total = load(sums, (tile, index, part, 0)) + below
-                    store(sums, (tile, index, part, 0), total + (above - below) * (place - whole))
+                lowest = least(floor(place))
+                firsts[index] = lowest
+                store(offsets, (index, 0), place - lowest)
+            for index in range(len(depths)):
+                first, offset = int(firsts[index]), load(offsets, (index, 0))
+                fraction = offset - floor(offset)
+                if not any_less(LANES - 1, floor(offset)):
+                    _add_window(sums, tile, index, tables, pair, first, offset, 1 - fraction, fraction)
+                    continue
+                while any_less(-1, floor(offset)):
+                    inside = is_less(-1, floor(offset)) * is_less(offset, LANES)
+                    above = inside * fraction
+                    _add_window(sums, tile, index, tables, pair, first, floor(offset), inside - above, above)
+                    first, offset = first + LANES, offset - LANES
 
 
 @kernel(_SIGNATURE)

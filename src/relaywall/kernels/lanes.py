@@ -5,7 +5,7 @@ are unchecked: callers pad the last axis to whole blocks with `padded`.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -38,8 +38,9 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(_INDICES, order))
+def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(_INDEX, len(order)), list(order))
+    return builder.shuffle_vector(first, second, mask)
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -62,10 +63,10 @@ def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Any:
     return intrinsic(lambda typing, a, b: (result(a, b), generate))
 
 
-def _call(builder: Any, name: str, value: Any, result: Any = _FLOATS) -> Any:
-    kind = ir.FunctionType(result, [_FLOATS])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, [value], fastmath=("nnan",))
+def _call(builder: Any, name: str, values: list[Any], result: Any = _FLOATS) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, values, fastmath=("nnan",))
 
 
 def _define_operator(symbols: tuple[Any, Any], instruction: str) -> None:
@@ -80,13 +81,26 @@ _define_operator((operator.mul, operator.imul), "fmul")
 _define_operator((operator.truediv, operator.itruediv), "fdiv")
 
 
-def _permute(builder: Any, values: Any, places: Any) -> Any:
-    # LLVM recognises this chain as one variable permute where the processor has one.
+def _permute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    # LLVM has no portable variable shuffle, and goes through memory for the plain version.
+    values, places = arguments
+    features = context.codegen().magic_tuple()[2].split(",")
     indices = builder.and_(builder.fptosi(places, _INDICES), ir.Constant(_INDICES, [15] * LANES))
+    if "+avx512f" in features:
+        return _call(builder, "x86.avx512.permvar.sf.512", [values, indices])
+    if "+avx2" in features:
+        halves = range(8), range(8, 16)
+        picked = []
+        for source in (_shuffle(builder, values, values, half) for half in halves):
+            wanted = (_shuffle(builder, indices, indices, half) for half in halves)
+            low, high = (_call(builder, "x86.avx2.permps", [source, w], source.type) for w in wanted)
+            picked.append(_shuffle(builder, low, high, range(LANES)))
+        in_first = builder.icmp_signed("<", indices, ir.Constant(_INDICES, [8] * LANES))
+        return builder.select(in_first, *picked)
     result = ir.Constant(_FLOATS, None)
-    for lane in map(_INDEX, range(LANES)):
-        value = builder.extract_element(values, builder.extract_element(indices, lane))
-        result = builder.insert_element(result, value, lane)
+    for each in map(_INDEX, range(LANES)):
+        value = builder.extract_element(values, builder.extract_element(indices, each))
+        result = builder.insert_element(result, value, each)
     return result
 
 
@@ -100,18 +114,23 @@ def _zip(start: int) -> list[int]:
 
 
 fill = _lanewise(lambda builder, a: a)
-root = _lanewise(lambda builder, a: _call(builder, "sqrt", a))
-floor = _lanewise(lambda builder, a: _call(builder, "floor", a))
+root = _lanewise(lambda builder, a: _call(builder, "sqrt.v16f32", [a]))
+floor = _lanewise(lambda builder, a: _call(builder, "floor.v16f32", [a]))
 least = _lanewise(
-    lambda builder, a: _call(builder, "vector.reduce.fmin", a, ir.FloatType()), types.float32
+    lambda builder, a: _call(builder, "vector.reduce.fmin.v16f32", [a], ir.FloatType()), types.float32
 )
 larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 is_less = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _FLOATS))
 any_less = _lanewise(_any_less, types.boolean)
-permute = _lanewise(_permute)
 zip_low = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, _zip(0)))
 zip_high = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, _zip(LANES // 2)))
+
+
+@intrinsic
+def permute(typing: Any, values: Any, places: Any) -> Any:
+    """For each lane, the lane of `values` at its place, a whole number taken modulo 16."""
+    return _LANES(_LANES, _LANES), _permute
 
 
 @intrinsic
@@ -148,19 +167,3 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(values[2], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
 
     return types.void(array, index, _LANES), generate
-
-
-@intrinsic
-def gather(typing: Any, array: Any, index: Any, places: Any) -> Any:
-    """For each lane, the element that lies its place after a tuple index."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = _address(context, builder, signature, values)
-        offsets = builder.fptosi(values[2], _INDICES)
-        result = ir.Constant(_FLOATS, None)
-        for each in map(_INDEX, range(LANES)):
-            value = builder.load(builder.gep(pointer, [builder.extract_element(offsets, each)]))
-            result = builder.insert_element(result, value, each)
-        return result
-
-    return _LANES(array, index, _LANES), generate

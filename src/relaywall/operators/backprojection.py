@@ -14,7 +14,7 @@ from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.kernels.backprojection import SLACK, TILE, accumulate, distribute
 from relaywall.kernels.fourier import fast_size
-from relaywall.kernels.runtime import share_out
+from relaywall.kernels.runtime import share_out, workspace
 from relaywall.operators.band import Band, BandSpectrum
 from relaywall.operators.lattice import analyse, slab_count, synthesise
 from relaywall.operators.linear import LinearOperator, require_device_memory
@@ -153,6 +153,7 @@ def _couple_in_kernels(
     step = math.ceil(count / (4 * torch.get_num_threads()))
 
     def work(items: Iterator[int]) -> None:
+        space = workspace(len(depths)), workspace(len(depths), TILE**2)
         for item in items:
             own = slice(item * step, (item + 1) * step)
             if adjoint:
@@ -160,7 +161,7 @@ def _couple_in_kernels(
                 continue
             for start in range(0, len(tables), _PAIRS_IN_CACHE):
                 pairs = slice(start, start + _PAIRS_IN_CACHE)
-                accumulate(tables[pairs], points[pairs], tiles[own], depths, origin, sums[own])
+                accumulate(tables[pairs], points[pairs], tiles[own], depths, origin, sums[own], *space)
 
     share_out(work, math.ceil(count / step))
 

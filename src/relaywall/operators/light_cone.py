@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from relaywall.core.memory import require_memory
+from relaywall.core.memory import SMALLER_JOB, require_memory
 from relaywall.core.time_axis import TimeAxis
 from relaywall.kernels.fourier import Transform, fast_size
 from relaywall.kernels.lanes import padded
@@ -16,7 +16,6 @@ from relaywall.kernels.lattice import LineBasis, LineStep
 from relaywall.kernels.planes import multiply
 from relaywall.kernels.runtime import share_out, workspace
 from relaywall.operators.lattice import LatticeOperator, padded_wall
-from relaywall.operators.linear import SMALLER_JOB
 
 
 class LightCone(LatticeOperator):

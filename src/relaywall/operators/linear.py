@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 
 from relaywall.core.errors import InputError
-from relaywall.core.memory import require_memory
-
-SMALLER_JOB = "Narrow the depths (--depths), merge time bins (--rebin) or use fewer scan points."
+from relaywall.core.memory import SMALLER_JOB, require_memory
 
 
 class LinearOperator(ABC):

@@ -1,0 +1,1 @@
+"""The classical solvers. They import torch when called, so that their options need none."""

@@ -1,0 +1,49 @@
+"""Keeping far and off-axis objects as bright as near, central ones."""
+
+import numpy as np
+
+from relaywall.core.capture import Capture
+from relaywall.core.grid import Grid
+from relaywall.core.scan import Scan
+
+_LEAST_SHARE = 0.04
+
+
+def range_gain(capture: Capture, power: float) -> np.ndarray:
+    """The one-way range of each time bin, to a power."""
+    ranges = capture.time.paths / 2
+    # A negative power must not blow up the bins next to the wall.
+    return np.maximum(ranges, capture.scan.spacing if power < 0 else 0) ** power
+
+
+def aperture_gains(scan: Scan, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """(z, y) and (z, x) gains for how little of the wall a voxel sees.
+
+    Once distance is compensated, a plane keeps its brightness anywhere, a point fades with the
+    solid angle of the scan, and a stroke with its root. Undoing the root evens out strokes and
+    splits the difference for the other two. The angle is taken as a product of two 1-D shares.
+    """
+    ahead = np.maximum(grid.z - scan.wall_depth, 1e-6)[:, None]
+    gains = []
+    for axis, ends in ((grid.y, scan.bounds[:, 1]), (grid.x, scan.bounds[:, 0])):
+        low, high = ((end - axis) / np.hypot(end - axis, ahead) for end in ends)
+        gains.append(np.maximum((high - low) / 2, _LEAST_SHARE) ** -0.5)
+    return gains[0], gains[1]
+
+
+def backprojection_gains(
+    capture: Capture, grid: Grid, falloff: float
+) -> tuple[np.ndarray | float, np.ndarray]:
+    """Gains for the time bins and for the voxels that turn a plain sum into albedo.
+
+    Each leg of length r is undone by r^(falloff / 2), and each scan point counts by the solid
+    angle z / r^3 that it covers. A fixed point's leg is known at each voxel; other lengths are
+    taken as half the path.
+    """
+    ahead = np.maximum(grid.z - capture.scan.wall_depth, 0)[:, None, None]
+    fixed = capture.scan.fixed_point
+    if fixed is None:
+        return range_gain(capture, falloff - 3), ahead.astype(np.float32)
+    sideways = (grid.y[:, None] - fixed[1]) ** 2 + (grid.x - fixed[0]) ** 2
+    leg = np.sqrt(sideways.astype(np.float32) + (ahead**2).astype(np.float32))
+    return range_gain(capture, falloff / 2 - 3), leg ** (falloff / 2) * ahead.astype(np.float32)

@@ -1,0 +1,65 @@
+"""Dataclass fields that carry their own help, unit and limits, for flags and for checking."""
+
+import dataclasses
+import numbers
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from relaywall.core.errors import InputError
+
+Kind = Literal["number", "count", "length", "range", "switch", "choice"]
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a setting means and may be. Lengths are metres, and a range is two of them."""
+
+    kind: Kind
+    help: str
+    limits: tuple[float, float] = (-1e4, 1e4)
+    choices: tuple[str, ...] = ()
+
+    def checked(self, name: str, value: Any) -> Any:
+        """The value as a plain Python one, or an error that says what would do."""
+        low, high = self.limits
+        if self.kind == "switch":
+            wanted, result = "True or False", bool(value) if value in (True, False) else None
+        elif self.kind == "choice":
+            wanted, result = " or ".join(self.choices), value if value in self.choices else None
+        elif self.kind == "range":
+            wanted = f"two lengths, the smaller first, from {low:g} to {high:g} m"
+            ends = tuple(value) if hasattr(value, "__iter__") else ()
+            fits = len(ends) == 2 and all(map(self._within, ends)) and ends[0] < ends[1]
+            result = tuple(map(float, ends)) if fits else None
+        elif self.kind == "count":
+            wanted = f"a whole number from {low:g} to {high:g}"
+            result = int(value) if self._within(value) and value == int(value) else None
+        else:
+            wanted = f"from {low:g} to {high:g}{' m' if self.kind == 'length' else ''}"
+            result = float(value) if self._within(value) else None
+        if result is None:
+            raise InputError(f"{name} must be {wanted}, not {value!r}.")
+        return result
+
+    def _within(self, value: Any) -> bool:
+        return isinstance(value, numbers.Real) and self.limits[0] <= float(value) <= self.limits[1]
+
+
+def option(kind: Kind, help: str, default: Any = None, **more: Any) -> Any:
+    """A dataclass field described by an `Option`. None means that it is chosen for the user."""
+    return dataclasses.field(default=default, metadata={"option": Option(kind, help, **more)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A dataclass of `option` fields, checked on construction."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            value = field.default if value is None else self.options()[field.name].checked(field.name, value)
+            object.__setattr__(self, field.name, value)
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}

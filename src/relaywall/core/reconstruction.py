@@ -1,0 +1,45 @@
+"""What a method makes of a capture."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from relaywall.core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reconstruction:
+    """The hidden scene as seen from the wall.
+
+    `image` and `depth` are (y, x), and `volume` is (z, y, x) or None. Depth is in metres, and
+    NaN where there is no surface. `x`, `y` and `z` give the metres of each column, row and
+    slice. `reconstruct(capture, result.method, **result.settings)` repeats the result, and
+    `notes` says in words what was chosen.
+    """
+
+    image: np.ndarray
+    depth: np.ndarray
+    volume: np.ndarray | None
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    method: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        shape = len(self.z), len(self.y), len(self.x)
+        pictures_fit = self.image.shape == self.depth.shape == shape[1:]
+        if not pictures_fit or (self.volume is not None and self.volume.shape != shape):
+            raise InputError(f"The image, depth and volume do not fit axes of (z, y, x) = {shape}.")
+
+    @property
+    def found(self) -> bool:
+        """Whether there is any surface."""
+        return bool(np.isfinite(self.depth).any())
+
+    def __repr__(self) -> str:
+        size = f"{len(self.z)} x {len(self.y)} x {len(self.x)}"
+        return f"Reconstruction({self.method}, {size}{'' if self.found else ', nothing found'})"

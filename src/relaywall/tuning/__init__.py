@@ -1,0 +1,1 @@
+"""Choosing from the data what experts set by hand."""

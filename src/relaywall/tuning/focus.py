@@ -1,0 +1,103 @@
+"""How well a capture's light comes to a focus, slice by slice, at one wavelength.
+
+The measure is |sum of waves| / sqrt(sum of |wave|^2) over the scan points. Noise gives about
+1 whatever its level or distribution, and a perfect focus of n points gives sqrt(n). It needs
+no photon counts, and falls alike with noise, jitter and errors of calibration.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import fft
+
+from relaywall.classical.falloff import aperture_gains
+from relaywall.classical.phasor import Phasor
+from relaywall.core.capture import Capture
+from relaywall.core.scan import Scan
+from relaywall.operators.band import Band
+from relaywall.preprocess.wall import rebin
+
+_SAMPLED_PAIRS = 1024
+_PIXELS = (16, 48)
+_LEAST_LATTICE = 20
+
+
+def fine_lattice(scan: Scan) -> bool:
+    """Whether the scan points make enough pixels for a picture."""
+    return scan.lattice is not None and min(scan.lattice.order.shape) >= _LEAST_LATTICE
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """The brightest voxel of each slice at depths `z`.
+
+    `brightness` is compensated for a falloff of 2, `ratio` is the measure of focus, and `snr`
+    compares the same peak with the noise alone.
+    """
+
+    wavelength: float
+    z: np.ndarray
+    brightness: np.ndarray
+    ratio: np.ndarray
+    snr: np.ndarray
+
+
+def measure_focus(
+    capture: Capture, view: Phasor, wavelength: float, depths: tuple[float, float], device: torch.device
+) -> Focus:
+    """Image the capture coarsely over `depths`, within the sideways ranges of `view`."""
+    scan = capture.scan
+    coarse = rebin(capture, max(1, min(int(wavelength / 6 / capture.time.bin_length), capture.time.bins // 8)))
+    pixels = None
+    if not (fine_lattice(scan) and view.keeps_lattice):
+        pixels = int(np.clip(3 * np.ptp(scan.bounds, axis=0).max() / wavelength, *_PIXELS))
+    phasor = Phasor(
+        wavelength=wavelength,
+        depths=depths,
+        slices=max(8, math.ceil(4 * (depths[1] - depths[0]) / wavelength)),
+        x_range=view.x_range,
+        y_range=view.y_range,
+        pixels=pixels,
+    )
+    grid = phasor.grid(coarse)
+    field = phasor.field(coarse, grid, device).flatten(1).max(1)
+    peaks, slices = field.values.cpu().numpy().astype(float), np.arange(len(grid.z))
+    peaks *= capture.time.bin_width / coarse.time.bin_width
+    rows, columns = np.divmod(field.indices.cpu().numpy(), len(grid.x))
+    voxels = np.stack([grid.x[columns], grid.y[rows], grid.z], 1)
+    incoherent, noise = _incoherent_sums(capture, Band(wavelength, phasor.bandwidth), voxels)
+    row_gain, column_gain = aperture_gains(scan, grid)
+    brightness = peaks * row_gain[slices, rows] * column_gain[slices, columns]
+    # Where there is next to no light, the operators' own error would pass for a focus.
+    incoherent = np.maximum(incoherent, 0.02 * incoherent.max() + 1e-300)
+    noise = np.clip(noise, 1e-3 * incoherent, incoherent)
+    return Focus(wavelength, grid.z, brightness, peaks / incoherent, peaks / noise)
+
+
+def _incoherent_sums(capture: Capture, band: Band, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """sqrt(sum of |wave|^2) at each voxel, and the part of it that is noise.
+
+    Both come from a fixed sample of the pairs. Photon noise is white, so the finest ripple
+    along time, which the pulse leaves little signal in, tells how much of it is in the band.
+    """
+    time, count = capture.time, len(capture.rows)
+    chosen = np.random.default_rng(0).permutation(count)[:_SAMPLED_PAIRS]
+    spare = math.ceil(band.pulse_reach / time.bin_length)
+    size = fft.next_fast_len(time.bins + 2 * spare, real=True)
+    rows = capture.rows[chosen]
+    scale = float(np.abs(rows).max()) or 1.0
+    spectra, cycles = fft.rfft(rows / scale, size), fft.rfftfreq(size)
+    response = band.response(cycles / time.bin_length)
+    ripple = np.exp(-0.5 * ((cycles - 0.33) / 0.06) ** 2)
+    ripple *= np.linalg.norm(response) / np.linalg.norm(ripple)
+    paths = sum(np.linalg.norm(ends[chosen, None] - voxels, axis=-1) for ends in capture.scan.pairs)
+    bins = np.floor((paths - time.start_length) / time.bin_length).astype(int)
+    recorded = (bins >= -spare) & (bins < time.bins + spare)
+
+    def summed(gains: np.ndarray) -> np.ndarray:
+        waves = np.take_along_axis(fft.ifft(spectra * gains.astype("f4"), size), bins % size, 1)
+        return scale * np.sqrt((np.abs(waves * recorded) ** 2).mean(0, dtype=float) * count)
+
+    return summed(response), summed(ripple)
