@@ -1,2 +1,25 @@
+"""See around corners: non-line-of-sight imaging from time-resolved captures."""
+
 from relaywall.core.capture import Capture
+from relaywall.core.errors import RelaywallError
+from relaywall.core.reconstruction import Reconstruction
+from relaywall.core.scan import Scan
+from relaywall.core.time_axis import TimeAxis
+from relaywall.io.loading import load
+from relaywall.io.results import load_result, save_result
+from relaywall.io.writers import save
 from relaywall.methods import reconstruct
+
+__version__ = "0.1.0"
+__all__ = [
+    "Capture",
+    "Reconstruction",
+    "RelaywallError",
+    "Scan",
+    "TimeAxis",
+    "load",
+    "load_result",
+    "reconstruct",
+    "save",
+    "save_result",
+]

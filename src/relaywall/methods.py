@@ -16,15 +16,18 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Option
 from relaywall.core.reconstruction import Reconstruction
+from relaywall.preprocess.background import fade_out
 from relaywall.preprocess.preparation import Preparation
-from relaywall.preprocess.wall import rebin
+from relaywall.preprocess.resample import rebin
 
 if TYPE_CHECKING:
     import torch
 
 METHODS: dict[str, type[Solver]] = {each.name: each for each in (FK, LCT, Phasor, BP, FBP)}
 OPTIONS: dict[str, Option] = {
-    name: option for each in (Preparation, *METHODS.values()) for name, option in each.options().items()
+    name: option
+    for each in (Preparation, *METHODS.values())
+    for name, option in each.options().items()
 }
 NOTHING_FOUND = "nothing found: no light comes to a focus above the noise"
 
@@ -48,16 +51,23 @@ def reconstruct(
             f"reconstruct takes a Capture, not {type(capture).__name__}. Make one with "
             "relaywall.load, Capture.confocal or Capture.from_points."
         )
-    preparation, solver = _configure(method, preprocess, options)
+    preparation, solver = configure(method, preprocess=preprocess, **options)
     solver.require(capture.scan)
     chosen_device = _device(device)
     if preprocess:
         return _prepare_and_solve(capture, preparation, solver, chosen_device, method == "auto")
     result = solver(capture, chosen_device)
-    return dataclasses.replace(result, settings={"preprocess": False, **result.settings})
+    return dataclasses.replace(
+        result,
+        settings={"preprocess": False, **result.settings},
+        notes=(f"{solver.name}: {describe(result.settings)}",),
+    )
 
 
-def _configure(method: str, preprocess: bool, options: dict[str, Any]) -> tuple[Preparation, Solver]:
+def configure(
+    method: str, /, *, preprocess: bool = True, **options: Any
+) -> tuple[Preparation, Solver]:
+    """Check the options, and sort them into those of the cleaning and those of the solver."""
     for name in options.keys() - OPTIONS.keys():
         raise InputError(f"There is no option '{name}'. {suggest(name, OPTIONS)}")
     given = {name: value for name, value in options.items() if value is not None}
@@ -66,7 +76,9 @@ def _configure(method: str, preprocess: bool, options: dict[str, Any]) -> tuple[
         raise InputError(f"{', '.join(cleaning)} cannot be set while preprocessing is off.")
     if method == "auto":  # an option that only some solvers have chooses among them
         ranked = "phasor", "lct", "fbp"
-        method = next((name for name in ranked if given.keys() <= METHODS[name].options().keys()), ranked[0])
+        method = next(
+            (name for name in ranked if given.keys() <= METHODS[name].options().keys()), ranked[0]
+        )
     if method not in METHODS:
         raise InputError(f"There is no method '{method}'. {suggest(method, ['auto', *METHODS])}")
     for name in given.keys() - METHODS[method].options().keys():
@@ -76,23 +88,31 @@ def _configure(method: str, preprocess: bool, options: dict[str, Any]) -> tuple[
 
 
 def _prepare_and_solve(
-    capture: Capture, preparation: Preparation, solver: Solver, device: torch.device, automatic: bool
+    capture: Capture,
+    preparation: Preparation,
+    solver: Solver,
+    device: torch.device,
+    automatic: bool,
 ) -> Reconstruction:
     from relaywall.tuning.choices import choose_rebin, choose_settings, choose_solver
+    from relaywall.tuning.light import Light
     from relaywall.tuning.survey import survey
 
     capture, preparation, notes = preparation.clean(capture)
     solver.grid(capture)  # refuses a grid that is out of range or too big, before the survey
     given = dataclasses.asdict(solver)
     view = Phasor(**{name: given.get(name) for name in ("depths", "x_range", "y_range")})
-    found = survey(capture, view, device)
+    light, capture = Light.of(capture), fade_out(capture)
+    found = survey(capture, light, view, device)
     factor = preparation.rebin or 1
     if found:
         shared = {name: given[name] for name in Solver.options()}
         if automatic and solver == Phasor(**shared):
             solver = METHODS[choose_solver(capture, found)](**shared)
         solver = solver.filled(**choose_settings(capture, found, solver.depths))
-        factor = preparation.rebin or choose_rebin(capture, min(found.wavelength, given.get("wavelength") or 10))
+        factor = preparation.rebin or choose_rebin(
+            capture, min(found.wavelength, given.get("wavelength") or 10)
+        )
     capture = rebin(capture, factor)
     if found or solver.depths:
         result = solver(capture, device)
@@ -122,7 +142,9 @@ def _empty(capture: Capture, solver: Solver) -> Reconstruction:
     grid = solver.grid(capture)
     volume, depth = np.zeros(grid.shape, np.float32), np.full(grid.shape[1:], np.nan, np.float32)
     axes = grid.x, grid.y, grid.z
-    return Reconstruction(volume[0].copy(), depth, volume, *axes, solver.name, dataclasses.asdict(solver))
+    return Reconstruction(
+        volume[0].copy(), depth, volume, *axes, solver.name, dataclasses.asdict(solver)
+    )
 
 
 def _device(name: str | torch.device) -> torch.device:

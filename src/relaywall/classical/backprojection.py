@@ -93,7 +93,9 @@ class FBP(FreeGridSolver):
         from scipy import ndimage
 
         assert self.falloff is not None and self.sigma is not None
-        pitches = [abs(axis[-1] - axis[0]) / max(len(axis) - 1, 1) for axis in (grid.z, grid.y, grid.x)]
+        pitches = [
+            abs(axis[-1] - axis[0]) / max(len(axis) - 1, 1) for axis in (grid.z, grid.y, grid.x)
+        ]
         pitches[0] = pitches[0] or capture.time.bin_length / 2
         sigmas = [self.sigma / pitch * (self.filter == "log") for pitch in pitches]
         # A margin of real voxels, since any rule for the border would draw a surface there.

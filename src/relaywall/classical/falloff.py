@@ -38,7 +38,8 @@ def backprojection_gains(
 
     Each leg of length r is undone by r^(falloff / 2), and each scan point counts by the solid
     angle z / r^3 that it covers. A fixed point's leg is known at each voxel; other lengths are
-    taken as half the path.
+    taken as half the path. A fixed point sees most surfaces askew, so there the scanned leg's
+    two cosines, z^2 / r^2, are undone as well.
     """
     ahead = np.maximum(grid.z - capture.scan.wall_depth, 0)[:, None, None]
     fixed = capture.scan.fixed_point
@@ -46,4 +47,6 @@ def backprojection_gains(
         return range_gain(capture, falloff - 3), ahead.astype(np.float32)
     sideways = (grid.y[:, None] - fixed[1]) ** 2 + (grid.x - fixed[0]) ** 2
     leg = np.sqrt(sideways.astype(np.float32) + (ahead**2).astype(np.float32))
-    return range_gain(capture, falloff / 2 - 3), leg ** (falloff / 2) * ahead.astype(np.float32)
+    return range_gain(capture, falloff / 2 - 1), leg ** (falloff / 2) / np.maximum(
+        ahead, capture.scan.spacing
+    ).astype(np.float32)

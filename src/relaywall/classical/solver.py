@@ -16,7 +16,8 @@ from relaywall.core.grid import Grid
 from relaywall.core.options import Options, option
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.scan import Scan
-from relaywall.preprocess.wall import as_seen_from_wall, crop
+from relaywall.preprocess.resample import crop
+from relaywall.preprocess.wall import as_seen_from_wall
 
 if TYPE_CHECKING:
     import torch

@@ -19,12 +19,15 @@ class Capture:
 
     A histogram that is NaN throughout marks a point that was not measured. `illumination`,
     where known, is the factor by which each histogram is brighter for how its point was lit.
+    `pulse_width` (seconds) and `spot_radius` (metres) describe the instrument, where known.
     """
 
     histograms: np.ndarray
     scan: Scan
     time: TimeAxis
     illumination: np.ndarray | None = None
+    pulse_width: float | None = None
+    spot_radius: float | None = None
 
     def __post_init__(self) -> None:
         histograms = real_array(self.histograms, "Histograms", np.float32)
@@ -37,6 +40,14 @@ class Capture:
         _check_finite(self.rows)
         if self.time.includes_legs:
             self.scan.legs()
+        if self.pulse_width is not None and not 0 <= self.pulse_width <= 1e-7:
+            raise InputError(
+                f"A pulse width of {self.pulse_width:g} s is implausible. Check the unit."
+            )
+        if self.spot_radius is not None and not 0 <= self.spot_radius <= 2:
+            raise InputError(
+                f"A spot radius of {self.spot_radius:g} m is implausible. Check the unit."
+            )
         if self.illumination is not None:
             illumination = real_array(self.illumination, "The illumination", np.float64)
             usable = np.isfinite(illumination).all() and (illumination > 0).all()
@@ -77,7 +88,9 @@ class Capture:
     ) -> "Capture":
         """Any scan, from (n, time) histograms and (n, 3) wall points in metres, or a single one."""
         histograms = np.atleast_1d(real_array(histograms, "Histograms", np.float32))
-        return cls(histograms, Scan(laser, sensor), TimeAxis(bin_width, histograms.shape[-1], start))
+        return cls(
+            histograms, Scan(laser, sensor), TimeAxis(bin_width, histograms.shape[-1], start)
+        )
 
     @property
     def rows(self) -> np.ndarray:
@@ -94,7 +107,9 @@ class Capture:
 
     def summary(self) -> str:
         """The scan and the time axis, in words."""
-        return f"{self.scan.summary()}; {self.time.bins} bins of {self.time.bin_width * 1e12:.4g} ps"
+        return (
+            f"{self.scan.summary()}; {self.time.bins} bins of {self.time.bin_width * 1e12:.4g} ps"
+        )
 
     def __repr__(self) -> str:
         return f"Capture({self.summary()})"

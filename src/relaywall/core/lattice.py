@@ -64,4 +64,6 @@ def _even_axis(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     axis = np.linspace(values.max(), values.min(), count)
     pitch = axis[0] - axis[1]
     places = np.rint((axis[0] - values) / pitch).astype(int)
-    return (axis, places) if np.abs(axis[places] - values).max() <= min(TOLERANCE, pitch / 4) else None
+    return (
+        (axis, places) if np.abs(axis[places] - values).max() <= min(TOLERANCE, pitch / 4) else None
+    )

@@ -4,7 +4,9 @@ import psutil
 
 from relaywall.core.errors import TooBigError
 
-SMALLER_JOB = "Narrow the depths (--depths), merge time bins (--rebin) or use fewer points or pixels."
+SMALLER_JOB = (
+    "Narrow the depths (--depths), merge time bins (--rebin) or use fewer points or pixels."
+)
 
 
 def require_memory(needed: float, job: str, remedy: str, available: float | None = None) -> None:

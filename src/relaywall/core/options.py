@@ -57,7 +57,11 @@ class Options:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            value = field.default if value is None else self.options()[field.name].checked(field.name, value)
+            value = (
+                field.default
+                if value is None
+                else self.options()[field.name].checked(field.name, value)
+            )
             object.__setattr__(self, field.name, value)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Where the wall was lit and where it was watched."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from relaywall.core.arrays import real_array
 from relaywall.core.errors import InputError
 from relaywall.core.lattice import TOLERANCE, Lattice, find_lattice
+from relaywall.core.memory import require_memory
 
 WALL_SIZES = (0.02, 20.0)
 
@@ -41,6 +43,7 @@ class Scan:
                 f"Laser points {self.laser.shape} and sensor points {self.sensor.shape} do not "
                 "pair up. Give equally many of each, or a single one of either."
             ) from None
+        require_memory(200 * math.prod(self.shape), "This many pairs of points", "Use fewer.")
         extent = self.bounds[1] - self.bounds[0]
         _check_wall_size(float(extent.max()))
         if extent[2] > 2 * extent[:2].min() + TOLERANCE and extent[2] > extent[:2].max() / 4:

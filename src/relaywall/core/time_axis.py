@@ -41,6 +41,13 @@ class TimeAxis:
                 f"Histograms need at least 2 time bins, not {self.bins}. Time is the last axis."
             )
 
+    @classmethod
+    def from_paths(
+        cls, bin_length: float, bins: int, start_length: float = 0.0, includes_legs: bool = False
+    ) -> "TimeAxis":
+        """An axis given in metres of optical path."""
+        return cls(bin_length / LIGHT_SPEED, bins, start_length / LIGHT_SPEED, includes_legs)
+
     @property
     def bin_length(self) -> float:
         """Metres of optical path in a bin."""

@@ -81,7 +81,10 @@ def accumulate(
     last = tables.shape[2] - SLACK
     for tile in range(len(tiles)):
         for pair in range(len(tables)):
-            sideways = _sideways(tiles, tile, points, pair, 0), _sideways(tiles, tile, points, pair, 1)
+            sideways = (
+                _sideways(tiles, tile, points, pair, 0),
+                _sideways(tiles, tile, points, pair, 1),
+            )
             # Two short loops keep more roots in flight than one long one does.
             for index in range(len(depths)):
                 place = _path(sideways, depths[index], points, pair) - origin
@@ -93,12 +96,16 @@ def accumulate(
                 first, offset = int(firsts[index]), load(offsets, (index, 0))
                 fraction = offset - floor(offset)
                 if not any_less(LANES - 1, floor(offset)):
-                    _add_window(sums, tile, index, tables, pair, first, offset, 1 - fraction, fraction)
+                    _add_window(
+                        sums, tile, index, tables, pair, first, offset, 1 - fraction, fraction
+                    )
                     continue
                 while any_less(-1, floor(offset)):
                     inside = is_less(-1, floor(offset)) * is_less(offset, LANES)
                     above = inside * fraction
-                    _add_window(sums, tile, index, tables, pair, first, floor(offset), inside - above, above)
+                    _add_window(
+                        sums, tile, index, tables, pair, first, floor(offset), inside - above, above
+                    )
                     first, offset = first + LANES, offset - LANES
 
 
@@ -115,7 +122,10 @@ def distribute(
     last = tables.shape[2] - SLACK
     for pair in range(len(tables)):
         for tile in range(len(tiles)):
-            sideways = _sideways(tiles, tile, points, pair, 0), _sideways(tiles, tile, points, pair, 1)
+            sideways = (
+                _sideways(tiles, tile, points, pair, 0),
+                _sideways(tiles, tile, points, pair, 1),
+            )
             for index in range(len(depths)):
                 places = _path(sideways, depths[index], points, pair) - origin
                 places = smaller(larger(places, 0), last)

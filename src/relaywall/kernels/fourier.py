@@ -23,7 +23,9 @@ def fast_size(least: int) -> int:
     [128, 128, 512]
     """
     powers = [2**exponent for exponent in range(1, least.bit_length() + 2)]
-    return min(n for odd, power in itertools.product((1, 3, 9), powers) if (n := odd * power) >= least)
+    return min(
+        n for odd, power in itertools.product((1, 3, 9), powers) if (n := odd * power) >= least
+    )
 
 
 @functools.lru_cache(maxsize=64)

@@ -93,7 +93,9 @@ def _permute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         picked = []
         for source in (_shuffle(builder, values, values, half) for half in halves):
             wanted = (_shuffle(builder, indices, indices, half) for half in halves)
-            low, high = (_call(builder, "x86.avx2.permps", [source, w], source.type) for w in wanted)
+            low, high = (
+                _call(builder, "x86.avx2.permps", [source, w], source.type) for w in wanted
+            )
             picked.append(_shuffle(builder, low, high, range(LANES)))
         in_first = builder.icmp_signed("<", indices, ir.Constant(_INDICES, [8] * LANES))
         return builder.select(in_first, *picked)
@@ -117,7 +119,8 @@ fill = _lanewise(lambda builder, a: a)
 root = _lanewise(lambda builder, a: _call(builder, "sqrt.v16f32", [a]))
 floor = _lanewise(lambda builder, a: _call(builder, "floor.v16f32", [a]))
 least = _lanewise(
-    lambda builder, a: _call(builder, "vector.reduce.fmin.v16f32", [a], ir.FloatType()), types.float32
+    lambda builder, a: _call(builder, "vector.reduce.fmin.v16f32", [a], ir.FloatType()),
+    types.float32,
 )
 larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))

@@ -57,7 +57,9 @@ class Backprojection(LinearOperator):
         # Centred, so that float32 keeps its precision in a frame whose origin is far away.
         centre = scan.bounds.mean(0)
         self._points = (np.stack(scan.pairs, 1) - centre) / step
-        self._axes = [(axis - at) / step for axis, at in zip((grid.x, grid.y, grid.z), centre, strict=True)]
+        self._axes = [
+            (axis - at) / step for axis, at in zip((grid.x, grid.y, grid.z), centre, strict=True)
+        ]
         self._origin = first / step - 1
 
     def _tables(self, histograms: Tensor) -> Tensor:
@@ -66,7 +68,9 @@ class Backprojection(LinearOperator):
             return pad(histograms * self._gain.to(histograms), (1, SLACK))[:, :, None]
         basis = self._spectrum.basis
         lines = analyse(histograms @ self._mixing.to(histograms).T, basis)
-        wave = fft.ifft(pad(lines * self._weights.to(lines), (basis.first, 0)), self._size, norm="forward")
+        wave = fft.ifft(
+            pad(lines * self._weights.to(lines), (basis.first, 0)), self._size, norm="forward"
+        )
         wave = wave[..., torch.arange(self._samples, device=wave.device) % self._size]
         return pad(torch.view_as_real(wave).mT, (1, SLACK))
 
@@ -99,7 +103,9 @@ class Backprojection(LinearOperator):
         return torch.complex(*parts.unbind(2)) if self.is_complex else parts[:, :, 0].contiguous()
 
     def _adjoint(self, volume: Tensor) -> Tensor:
-        parts = torch.stack([volume.real, volume.imag], 2) if self.is_complex else volume[:, :, None]
+        parts = (
+            torch.stack([volume.real, volume.imag], 2) if self.is_complex else volume[:, :, None]
+        )
         sums = _tile(parts)
         histograms = sums.new_empty(len(volume), *self.input_shape)
         for pairs in self._chunks(volume, "Projecting"):
@@ -111,7 +117,12 @@ class Backprojection(LinearOperator):
 
     def _tiled_shape(self) -> tuple[int, int, int, int]:
         depths, rows, columns = self.output_shape
-        return math.ceil(rows / TILE) * math.ceil(columns / TILE), depths, 1 + self.is_complex, TILE**2
+        return (
+            math.ceil(rows / TILE) * math.ceil(columns / TILE),
+            depths,
+            1 + self.is_complex,
+            TILE**2,
+        )
 
     def _couple(self, tables: Tensor, sums: Tensor, pairs: slice, adjoint: bool) -> None:
         """Add the tables to the tiled voxels, or the voxels to the tables."""
@@ -161,7 +172,9 @@ def _couple_in_kernels(
                 continue
             for start in range(0, len(tables), _PAIRS_IN_CACHE):
                 pairs = slice(start, start + _PAIRS_IN_CACHE)
-                accumulate(tables[pairs], points[pairs], tiles[own], depths, origin, sums[own], *space)
+                accumulate(
+                    tables[pairs], points[pairs], tiles[own], depths, origin, sums[own], *space
+                )
 
     share_out(work, math.ceil(count / step))
 

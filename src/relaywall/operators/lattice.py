@@ -59,7 +59,9 @@ class LatticeOperator(LinearOperator):
     def _adjoint(self, volume: Tensor) -> Tensor:
         return self._filter(volume, True, "real")
 
-    def _filter(self, batch: Tensor, adjoint: bool, finish: Finish, take_root: bool = False) -> Tensor:
+    def _filter(
+        self, batch: Tensor, adjoint: bool, finish: Finish, take_root: bool = False
+    ) -> Tensor:
         bases = (self._depth, self._time) if adjoint else (self._time, self._depth)
         shape = len(batch), *(self.input_shape if adjoint else self.output_shape)
         kernels = self._takes_kernels(batch)
@@ -73,7 +75,9 @@ class LatticeOperator(LinearOperator):
             result = torch.from_numpy(np.empty(shape, "c8" if finish == "complex" else "f4"))
         else:
             real = batch.dtype.to_real()
-            result = batch.new_empty(shape, dtype=real.to_complex() if finish == "complex" else real)
+            result = batch.new_empty(
+                shape, dtype=real.to_complex() if finish == "complex" else real
+            )
         target = result.permute(from_histograms if adjoint else from_volume)
         if kernels:
             for one, out in zip(source.numpy(), target.numpy(), strict=True):

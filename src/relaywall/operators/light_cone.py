@@ -43,7 +43,10 @@ class LightCone(LatticeOperator):
         size = fast_size(2 * time.bins)
         weighted = resample @ diags_array(gain * np.ones(time.bins))
         count = size // 2 + 1
-        bases = LineBasis(weighted.tocsr(), count, size), LineBasis(resample[:, slices], count, size)
+        bases = (
+            LineBasis(weighted.tocsr(), count, size),
+            LineBasis(resample[:, slices], count, size),
+        )
         super().__init__(*shape, *bases)
         self._filter_table = _wiener(shape, pitch, time.bins, float(squares[1] - squares[0]), snr)
         self._on_device: Tensor | None = None

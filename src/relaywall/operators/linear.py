@@ -60,7 +60,9 @@ def require_device_memory(needed: float, device: torch.device, job: str) -> None
 
 def batch_axes(tensor: Tensor, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The axes of `tensor` that come before `shape`."""
-    if tensor.shape[-len(shape) :] != shape or not (tensor.is_floating_point() or tensor.is_complex()):
+    if tensor.shape[-len(shape) :] != shape or not (
+        tensor.is_floating_point() or tensor.is_complex()
+    ):
         raise InputError(
             f"The operator takes floating-point tensors that end in {shape}, "
             f"not {tensor.dtype} of {tuple(tensor.shape)}."

@@ -35,7 +35,10 @@ class _Waves:
         self, lattice: Lattice, time: TimeAxis, z: np.ndarray, band: Band, gain: np.ndarray | float
     ) -> None:
         x, y, fixed = lattice.x, lattice.y, lattice.fixed_point
-        corners = [[x[-1], y[-1], 0], [x[0], y[0], 0], *([] if fixed is None else [fixed])]
+        # Waves fade out half a wall past its edge, and must not wrap around in time till then.
+        half = np.array([np.ptp(x), np.ptp(y), 0]) / 2
+        corners = [[x[-1], y[-1], 0] - half, [x[0], y[0], 0] + half]
+        corners += [] if fixed is None else [fixed]
         bounds = np.stack([np.min(corners, 0), np.max(corners, 0)])
         self.spectrum = BandSpectrum.plan(time, band, Grid(x, y, z).path_range(bounds), gain)
         self.wavenumbers = self.spectrum.wavenumbers * (2 if fixed is None else 1)
@@ -97,8 +100,12 @@ class ConfocalWaves(LatticeOperator):
         wavenumbers = np.pad(waves.wavenumbers, (0, -count % 4), "edge").astype(np.float32)
         weights = workspace(1, 2, padded(count))
         weights[0, :, :count] = waves.weights.real, waves.weights.imag
-        weights = np.lib.stride_tricks.as_strided(weights, (height, *weights.shape[1:]), (0, *weights.strides[1:]))
-        spectra, slices = (workspace(padded(n), 2, lanes + LANES)[..., :lanes] for n in (count, len(z)))
+        weights = np.lib.stride_tricks.as_strided(
+            weights, (height, *weights.shape[1:]), (0, *weights.strides[1:])
+        )
+        spectra, slices = (
+            workspace(padded(n), 2, lanes + LANES)[..., :lanes] for n in (count, len(z))
+        )
         tables, tile = workspace(2, lanes), workspace(LANES, LANES)
         depths = z[0], (z[-1] - z[0]) / max(len(z) - 1, 1)
 
@@ -141,7 +148,9 @@ class FixedPointWaves(LinearOperator):
         self._waves, self._z = _Waves(lattice, time, z, band, gain), z
         self._padded = padded_wall(rows, columns)
         self._fixed = np.asarray(lattice.fixed_point)
-        self._offsets = (lattice.y[:, None] - self._fixed[1]) ** 2 + (lattice.x - self._fixed[0]) ** 2
+        self._offsets = (lattice.y[:, None] - self._fixed[1]) ** 2 + (
+            lattice.x - self._fixed[0]
+        ) ** 2
 
     def _paths(self, depth: float) -> np.ndarray:
         return np.sqrt(self._offsets + (depth - self._fixed[2]) ** 2)
@@ -160,7 +169,9 @@ class FixedPointWaves(LinearOperator):
     def _forward(self, histograms: Tensor) -> Tensor:
         self._require_memory(histograms)
         basis, (rows, columns, _) = self._waves.spectrum.basis, self.input_shape
-        lines = analyse(histograms @ torch.from_numpy(basis.mixing.toarray().T).to(histograms), basis)
+        lines = analyse(
+            histograms @ torch.from_numpy(basis.mixing.toarray().T).to(histograms), basis
+        )
         lines = lines * torch.from_numpy(self._waves.weights).to(lines)
         if self._takes_kernels(histograms):
             return torch.stack([self._forward_in_kernels(each) for each in lines])
@@ -185,7 +196,9 @@ class FixedPointWaves(LinearOperator):
             for index in items:
                 depth = self._z[index]
                 paths = self._paths(depth).astype(np.float32)
-                volume[index] = depth * propagation.focus_on_fixed_point(spectra, tables, depth, paths)
+                volume[index] = depth * propagation.focus_on_fixed_point(
+                    spectra, tables, depth, paths
+                )
 
         share_out(focus, len(self._z), "Propagating")
         return torch.from_numpy(volume)
@@ -199,5 +212,7 @@ class FixedPointWaves(LinearOperator):
             transfer = self._waves.transfer(depth, volume)
             spectrum += fft.fft2(field, self._padded, dim=(1, 2)) * transfer.conj()
         lines = fft.ifft2(spectrum, dim=(1, 2), norm="forward")[:, :rows, :columns]
-        cells = synthesise(lines * torch.from_numpy(self._waves.weights.conj()).to(lines), basis).real
+        cells = synthesise(
+            lines * torch.from_numpy(self._waves.weights.conj()).to(lines), basis
+        ).real
         return cells @ torch.from_numpy(basis.mixing.toarray()).to(cells)

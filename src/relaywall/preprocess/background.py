@@ -1,5 +1,6 @@
-"""Light that is not the hidden scene's: ambient light, dark counts and the wall's own return."""
+"""Light that is not the hidden scene's: ambient light, dark counts, and the edges of a record."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -9,11 +10,9 @@ from relaywall.core.capture import Capture
 
 # Metres of path.
 _SMOOTHING = 0.03
-_WALL_PEAK_WITHIN = 0.12
-_LATEST_TAIL = 0.8
-_FADE = 0.2
+_FADE = 0.6
 
-_RISE = 1.5
+_LAST_BINS = 12
 _LEAST_QUIET_BINS = 8
 
 
@@ -35,11 +34,15 @@ class Profile:
         mean = rows.mean(0, dtype=np.float64)
         lit = np.flatnonzero(mean)
         first, stop = (int(lit[0]), int(lit[-1]) + 1) if len(lit) else (0, len(mean))
-        halves = (rows[0::2, first:stop].sum(0, dtype=np.float64) * 2 / len(rows)) - mean[first:stop]
+        halves = (rows[0::2, first:stop].sum(0, dtype=np.float64) * 2 / len(rows)) - mean[
+            first:stop
+        ]
         width = max(1, round(_SMOOTHING / capture.time.bin_length)) | 1
         # Differences along time leave the noise, and drop what the two halves really differ by.
         variance = _smooth(np.diff(halves, prepend=halves[0]) ** 2 / 2, 4 * width + 9)
-        return cls(_smooth(mean[first:stop], width), np.sqrt(np.maximum(variance, 0) / width), first, stop)
+        return cls(
+            _smooth(mean[first:stop], width), np.sqrt(np.maximum(variance, 0) / width), first, stop
+        )
 
     @property
     def quiet(self) -> np.ndarray:
@@ -74,50 +77,30 @@ def subtract_ambient(capture: Capture) -> tuple[Capture, float]:
     return capture.with_rows(rows), float(levels.mean())
 
 
-def find_gate(capture: Capture, ambient: float) -> float | None:
-    """The depth at which the wall's own return has given way to the scene, if there is one.
-
-    The capture is timed from the wall, and `ambient` is what has been subtracted from it.
-    The gate is the dip before the first clear rise, or else where the tail sinks into the noise.
-    """
-    profile = Profile.of(capture)
-    level, error = profile.level, profile.error
-    paths = capture.time.paths[profile.first : profile.stop]
-    near = paths <= max(paths[0], 0) + max(_WALL_PEAK_WITHIN, 3 * capture.time.bin_length)
-    peak = int(np.argmax(np.where(near, level, -np.inf)))
-    lowest = np.minimum.accumulate(level[peak:])
-    clear = level[peak:] - 5 * error[peak:] > lowest + (_RISE - 1) * np.abs(lowest + ambient)
-    rise = int(np.argmax(clear)) if clear.any() else len(lowest)
-    dip = lowest[rise - 1]
-    falls = level[peak] - 5 * error[peak] > dip + (_RISE - 1) * abs(dip + ambient)
-    if paths[0] > _LATEST_TAIL or not falls or peak == near.sum() - 1:
-        return None
-    sunk = lowest[:rise] <= dip + error[peak : peak + rise] + 0.1 * abs(dip + ambient)
-    return float(paths[peak + np.argmax(sunk)] / 2)
-
-
-def apply_gate(capture: Capture, depth: float) -> Capture:
-    """Darken all that is nearer than `depth`, and subtract the tail that is left past it.
-
-    The tail is the mean histogram's running minimum, so the gate leaves no step behind.
-    """
-    profile = Profile.of(capture)
-    first = max(profile.first, int(np.searchsorted(capture.time.paths, 2 * depth)))
-    rows = capture.rows.copy()
-    rows[:, :first] = 0
-    if first < profile.stop:
-        tail = np.minimum.accumulate(profile.level[first - profile.first :])
-        rows[:, first : profile.stop] -= np.maximum(tail, 0).astype(np.float32)
+def continue_past_gates(capture: Capture) -> Capture:
+    """Carry on, at its last level, each histogram that a gate ends before the others."""
+    rows, stop = capture.rows, Profile.of(capture).stop
+    ends = rows.shape[1] - np.argmax(rows[:, ::-1] != 0, -1)
+    last = np.take_along_axis(rows, np.maximum(ends[:, None] - np.arange(1, _LAST_BINS + 1), 0), -1)
+    # Light that dies away by itself is not level, and sparse counts have a median of zero.
+    levels = np.median(last, -1) * (last[:, :3].mean(-1) > 0.25 * last.mean(-1))
+    cut = np.flatnonzero((ends < stop) & (levels > 0))
+    if len(cut) < len(rows) / 2 or np.median(ends - np.argmax(rows != 0, -1)) < 4 * _LAST_BINS:
+        return capture
+    rows = rows.copy()
+    for index in cut:
+        rows[index, ends[index] : stop] = levels[index]
     return capture.with_rows(rows)
 
 
 def fade_out(capture: Capture) -> Capture:
-    """Fade light that the end of the record cuts off, since a step there looks like a surface."""
-    profile = Profile.of(capture)
-    length = min(math.ceil(_FADE / capture.time.bin_length), len(profile.level) // 8)
-    if length < 2 or profile.level[-1] < max(0.01 * profile.level.max(), 3 * profile.error[-1]):
+    """Let light that the record's end cuts off die away slowly, as a step looks like a surface."""
+    profile, time = Profile.of(capture), capture.time
+    if profile.level[-1] < max(0.01 * profile.level.max(), 3 * profile.error[-1]):
         return capture
-    rows = capture.rows.copy()
+    length = min(math.ceil(_FADE / time.bin_length), time.bins)
+    recent = max(profile.first, profile.stop - math.ceil(_SMOOTHING / time.bin_length))
+    levels = capture.rows[:, recent : profile.stop].mean(-1, keepdims=True)
     fade = np.cos(np.linspace(0, np.pi / 2, length + 2, dtype=np.float32)[1:-1]) ** 2
-    rows[:, profile.stop - length : profile.stop] *= fade
-    return capture.with_rows(rows)
+    rows = np.hstack([capture.rows[:, : profile.stop], levels * fade])
+    return capture.with_rows(rows, dataclasses.replace(time, bins=rows.shape[1]))

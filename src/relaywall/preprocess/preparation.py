@@ -7,7 +7,8 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.memory import require_memory
 from relaywall.core.options import Options, option
-from relaywall.preprocess.background import apply_gate, fade_out, find_gate, subtract_ambient
+from relaywall.preprocess.background import continue_past_gates, subtract_ambient
+from relaywall.preprocess.gate import apply_gate, find_gate
 from relaywall.preprocess.repair import find_faults, repair
 from relaywall.preprocess.wall import as_seen_from_wall
 
@@ -27,7 +28,7 @@ class Preparation(Options):
     rebin: int | None = option("count", "Sum this many time bins into one.", limits=(1, 65536))
 
     def clean(self, capture: Capture) -> tuple[Capture, "Preparation", list[str]]:
-        """All but the rebinning: the scene's light, these options completed, and notes."""
+        """All but fading and rebinning: the scene's light, these options completed, and notes."""
         require_memory(
             4 * capture.histograms.nbytes,
             "Cleaning this capture",
@@ -37,7 +38,7 @@ class Preparation(Options):
         if self.repair and (faults := find_faults(capture)).summary():
             capture = repair(capture, faults)
             notes.append(f"masked scan points and filled them in: {faults.summary()}")
-        capture = capture.with_rows(capture.measured_rows())
+        capture = continue_past_gates(capture.with_rows(capture.measured_rows()))
         if self.background:
             capture, ambient = subtract_ambient(capture)
             notes.append(f"background: {ambient:.3g} a bin subtracted")
@@ -53,4 +54,4 @@ class Preparation(Options):
         if gate:
             capture = apply_gate(capture, gate)
         notes.append(f"gate: light from nearer than {gate:.2f} m removed" if gate else "gate: none")
-        return fade_out(capture), dataclasses.replace(self, gate=gate), notes
+        return capture, dataclasses.replace(self, gate=gate), notes

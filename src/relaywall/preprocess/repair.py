@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relaywall.core.capture import Capture
+from relaywall.preprocess.neighbours import nearest_pairs
 
 _NEIGHBOURS = 8
 _HOT = 5
@@ -37,25 +38,31 @@ def holds_counts(capture: Capture) -> bool:
     return bool((sample == np.rint(sample)).all())
 
 
+def _floor(capture: Capture) -> float:
+    """The lowest value that is not a fault, far below the dips that most histograms have."""
+    sample = np.nan_to_num(capture.rows[:: max(1, len(capture.rows) // 256)])
+    usual = min(float(np.median(sample.min(-1))), 0)
+    slack = 0 if holds_counts(capture) else 0.1 * abs(float(np.median(sample.max(-1))))
+    return _IMPOSSIBLY_LOW * usual - slack
+
+
 def find_faults(capture: Capture) -> Faults:
     """Compare each histogram with those of the nearest pairs of wall points."""
     rows = capture.rows
     lowest, highest = rows.min(-1), rows.max(-1)
-    missing, dark = np.isnan(lowest), (lowest == 0) & (highest == 0)
+    missing, nothing = np.isnan(lowest), np.empty(0, int)
+    counts, negative = holds_counts(capture), lowest < _floor(capture)
+    dark = (highest <= 0) & ((lowest == 0) | negative)
     lit = ~missing & ~dark
-    nothing = np.empty(0, int)
     if lit.sum() <= _NEIGHBOURS:
         return Faults(np.flatnonzero(missing), nothing, nothing, nothing)
-    negative = lit & (lowest < _IMPOSSIBLY_LOW * min(np.quantile(lowest[lit], 0.2), 0))
-    negative &= lowest < -0.01 * np.median(highest[lit])
-    totals = rows.sum(-1) if lowest[lit].min() >= 0 else np.maximum(rows, 0).sum(-1)
+    totals = np.maximum(rows, 0).sum(-1) if (lowest < 0).any() else rows.sum(-1)
     if capture.illumination is not None:
         totals = totals * capture.illumination.mean() / capture.illumination.ravel()
-    _, near = _nearest(capture, np.arange(len(rows)), lit)
+    _, near = nearest_pairs(capture.scan, np.arange(len(rows)), lit, _NEIGHBOURS + 1)
     around = np.sort(totals[near], -1)
     usual, high = around[:, _NEIGHBOURS // 2], around[:, -3]
     # Few photons, or a scene that only some points can see, leave histograms empty by rights.
-    counts = holds_counts(capture)
     dead = dark & (usual > max(0.05 * np.median(totals[lit]), _EXPECTED_PHOTONS * counts))
     dead &= dark.mean() < 0.3
     hot = lit & (totals > _HOT * high + _EXPECTED_PHOTONS * counts)
@@ -64,31 +71,21 @@ def find_faults(capture: Capture) -> Faults:
 
 
 def repair(capture: Capture, faults: Faults) -> Capture:
-    """Give each faulty point the mean histogram of its sound neighbours.
+    """Zero the negative bins, and give other faulty points their sound neighbours' mean.
 
     A hole would show as a ring in the volume. Far from any sound point there is only the
     background to go by, so there the histogram is the flat level of the neighbours.
     """
-    faulty = np.unique(np.concatenate(list(vars(faults).values())))
-    if not len(faulty):
-        return capture
     rows = capture.rows.copy()
+    dipping = rows[faults.negative]
+    rows[faults.negative] = np.where(dipping < _floor(capture), 0, dipping)
+    faulty = np.concatenate([faults.missing, faults.dead, faults.hot])
     sound = np.ones(len(rows), bool)
     sound[faulty] = False
-    distances, near = _nearest(capture, faulty, sound)
+    distances, near = nearest_pairs(capture.scan, faulty, sound, _NEIGHBOURS)
     for index, distance, neighbours in zip(faulty, distances, near, strict=True):
         close = distance <= 1.1 * distance[0]
         filled = rows[neighbours[close]].mean(0)
         adjacent = distance[0] <= 3 * capture.scan.spacing
         rows[index] = filled if adjacent else np.minimum(filled, np.median(filled))
     return capture.with_rows(rows)
-
-
-def _nearest(capture: Capture, wanted: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Distances to, and indices of, the pairs nearest to each wanted pair, itself included."""
-    from scipy.spatial import KDTree
-
-    places, candidates = np.hstack(capture.scan.pairs), np.flatnonzero(among)
-    ranks = range(1, min(_NEIGHBOURS + 1, len(candidates)) + 1)
-    distances, found = KDTree(places[candidates]).query(places[wanted], ranks)
-    return distances, candidates[found]

@@ -1,9 +1,11 @@
-"""Checking that a capture's light could have arrived when its time axis says it did."""
+"""What the light itself says about a capture's timing."""
 
 import numpy as np
 
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
+from relaywall.core.scan import Scan
+from relaywall.preprocess.neighbours import nearest_pairs
 
 _JITTER = 0.15  # metres of path
 
@@ -31,3 +33,43 @@ def require_causal(capture: Capture) -> None:
             "to the devices, but much of its light arrives before those could be covered. "
             "If time zero is the wall, say so with --time-zero wall."
         )
+
+
+def find_wall_returns(histograms: np.ndarray, scan: Scan, notes: list[str]) -> np.ndarray:
+    """The time of each histogram's strongest peak, (n,), in bins from the start of the first.
+
+    A point whose peak does not stand out takes the median of the nearest points that have one.
+    """
+    if histograms.shape[:-1] != scan.shape:
+        raise InputError(
+            f"A calibration scan has {histograms.shape[:-1]} points, and the capture {scan.shape}."
+        )
+    rows = histograms.reshape(-1, histograms.shape[-1])
+    parts = [_peaks(rows[first : first + 2048]) for first in range(0, len(rows), 2048)]
+    times, heights, ripples = np.concatenate(parts, 1)
+    clear = (heights > min(10, rows.shape[1] / 8) * ripples) & (heights > 0.02 * np.median(heights))
+    if clear.mean() < 0.7:
+        raise InputError(
+            f"Only {clear.sum():,} of {len(clear):,} histograms show a clear wall return. "
+            "Give time zero another way: a time, a table, the devices or calibration scans."
+        )
+    if not clear.all():
+        _, near = nearest_pairs(scan, np.flatnonzero(~clear), clear, 4)
+        times[~clear] = np.median(times[near], -1)
+        notes.append(
+            f"{(~clear).sum():,} points without a clear wall return timed by their neighbours"
+        )
+    return times
+
+
+def _peaks(rows: np.ndarray) -> np.ndarray:
+    """Each row's peak time, by a parabola, its height, and the mean step from bin to bin."""
+    rows = np.nan_to_num(rows.astype(float), posinf=0, neginf=0)
+    smooth = (2 * rows + np.roll(rows, 1, -1) + np.roll(rows, -1, -1)) / 4
+    smooth -= np.median(smooth, -1, keepdims=True)
+    peak = smooth.argmax(-1)
+    around = np.take_along_axis(smooth, (peak[:, None] + [-1, 0, 1]) % rows.shape[1], 1)
+    # On logarithms the parabola is exact for a Gaussian pulse.
+    before, at, after = np.log(np.maximum(around, 1e-6 * around[:, 1:2] + 1e-300)).T
+    offset = (after - before) / np.maximum(2 * (2 * at - before - after), 1e-12)
+    return np.stack([peak + 0.5 + offset, around[:, 1], np.abs(np.diff(rows)).mean(-1)])

@@ -10,6 +10,7 @@ from relaywall.core.errors import InputError
 from relaywall.core.memory import require_memory
 from relaywall.core.time_axis import TimeAxis
 from relaywall.core.units import LIGHT_SPEED
+from relaywall.preprocess.resample import crop
 from relaywall.preprocess.timing import require_causal
 
 _ROWS_AT_ONCE = 2048
@@ -31,7 +32,9 @@ def as_seen_from_wall(capture: Capture) -> Capture:
     time = capture.time
     early = math.ceil(-time.start / time.bin_width - 0.5)
     if early > time.bins - 2:
-        raise InputError("All of the capture comes before time zero at the wall. Check its start time.")
+        raise InputError(
+            "All of the capture comes before time zero at the wall. Check its start time."
+        )
     return crop(capture, early, time.bins) if early > 0 else capture
 
 
@@ -51,6 +54,19 @@ def remove_legs(capture: Capture) -> Capture:
     return capture.with_rows(advance(capture.rows, shifts, bins), moved)
 
 
+def align(capture: Capture, zeros: np.ndarray, periodic: bool) -> Capture:
+    """Start each histogram at its own time zero, (n,) in bins, keeping the times that all cover."""
+    bins = capture.time.bins
+    kept = bins if periodic else min(bins, math.floor(bins - zeros.max()))
+    if kept < 2 or not np.abs(zeros).max() < (1e9 if periodic else bins):
+        raise InputError(
+            f"Time zero runs from bin {zeros.min():.4g} to {zeros.max():.4g}, which leaves nothing "
+            f"of the {bins} bins. Check its unit, or set periodic if the histograms wrap around."
+        )
+    time = dataclasses.replace(capture.time, bins=kept)
+    return capture.with_rows(advance(capture.rows, zeros, kept, periodic), time)
+
+
 def advance(rows: np.ndarray, shifts: np.ndarray, bins: int, circular: bool = False) -> np.ndarray:
     """float32 result[i, k] = rows[i, k + shifts[i]], shared between the two nearest bins.
 
@@ -68,21 +84,3 @@ def advance(rows: np.ndarray, shifts: np.ndarray, bins: int, circular: bool = Fa
             values *= (index >= 0) & (index < length)
         result[part] = values[:, :-1] + fraction.astype(np.float32) * np.diff(values)
     return result
-
-
-def crop(capture: Capture, first: int, stop: int) -> Capture:
-    """The bins from `first` up to `stop`, at their own times."""
-    time = capture.time
-    kept = dataclasses.replace(time, bins=stop - first, start=time.start + first * time.bin_width)
-    return capture.with_rows(capture.rows[:, first:stop], kept)
-
-
-def rebin(capture: Capture, factor: int) -> Capture:
-    """Sum every `factor` bins. Bins left over at the end are dropped."""
-    if factor == 1:
-        return capture
-    time, bins = capture.time, capture.time.bins // factor
-    if bins < 2:
-        raise InputError(f"rebin {factor} leaves fewer than 2 of the {time.bins} bins. Use less.")
-    rows = sum(capture.rows[:, k : bins * factor : factor] for k in range(factor))
-    return capture.with_rows(rows, dataclasses.replace(time, bin_width=time.bin_width * factor, bins=bins))

@@ -17,7 +17,7 @@ from relaywall.classical.phasor import Phasor
 from relaywall.core.capture import Capture
 from relaywall.core.scan import Scan
 from relaywall.operators.band import Band
-from relaywall.preprocess.wall import rebin
+from relaywall.preprocess.resample import rebin
 
 _SAMPLED_PAIRS = 1024
 _PIXELS = (16, 48)
@@ -45,11 +45,17 @@ class Focus:
 
 
 def measure_focus(
-    capture: Capture, view: Phasor, wavelength: float, depths: tuple[float, float], device: torch.device
+    capture: Capture,
+    view: Phasor,
+    wavelength: float,
+    depths: tuple[float, float],
+    device: torch.device,
 ) -> Focus:
     """Image the capture coarsely over `depths`, within the sideways ranges of `view`."""
     scan = capture.scan
-    coarse = rebin(capture, max(1, min(int(wavelength / 6 / capture.time.bin_length), capture.time.bins // 8)))
+    coarse = rebin(
+        capture, max(1, min(int(wavelength / 6 / capture.time.bin_length), capture.time.bins // 8))
+    )
     pixels = None
     if not (fine_lattice(scan) and view.keeps_lattice):
         pixels = int(np.clip(3 * np.ptp(scan.bounds, axis=0).max() / wavelength, *_PIXELS))
@@ -71,12 +77,14 @@ def measure_focus(
     row_gain, column_gain = aperture_gains(scan, grid)
     brightness = peaks * row_gain[slices, rows] * column_gain[slices, columns]
     # Where there is next to no light, the operators' own error would pass for a focus.
-    incoherent = np.maximum(incoherent, 0.02 * incoherent.max() + 1e-300)
+    incoherent = np.maximum(incoherent, 0.05 * incoherent.max() + 1e-300)
     noise = np.clip(noise, 1e-3 * incoherent, incoherent)
     return Focus(wavelength, grid.z, brightness, peaks / incoherent, peaks / noise)
 
 
-def _incoherent_sums(capture: Capture, band: Band, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _incoherent_sums(
+    capture: Capture, band: Band, voxels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """sqrt(sum of |wave|^2) at each voxel, and the part of it that is noise.
 
     Both come from a fixed sample of the pairs. Photon noise is white, so the finest ripple

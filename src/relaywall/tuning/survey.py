@@ -1,17 +1,18 @@
 """A coarse look at a cleaned capture: is anything there, where, and how finely does it focus?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.signal import find_peaks
 
 from relaywall.classical.phasor import Phasor
-from relaywall.classical.solver import bin_depths
 from relaywall.core.capture import Capture
 from relaywall.core.progress import track
-from relaywall.preprocess.background import Profile
-from relaywall.tuning.focus import Focus, measure_focus
+from relaywall.core.scan import Scan
+from relaywall.core.units import LIGHT_SPEED
+from relaywall.tuning.focus import Focus, fine_lattice, measure_focus
+from relaywall.tuning.light import Light
 
 # Noise passes a ratio r with a chance of exp(-r^2) a voxel: under 1e-3 in 10^7 voxels.
 _SIGNIFICANT = 5.0
@@ -70,7 +71,9 @@ class Survey:
             return max(gains, default=0) / front.brightness
 
         def noise(power: float) -> float:
-            levels = [e.brightness / e.snr * (e.far / front.depth) ** (power - 2) for e in self.surfaces]
+            levels = [
+                e.brightness / e.snr * (e.far / front.depth) ** (power - 2) for e in self.surfaces
+            ]
             return max(levels) / front.brightness
 
         # A lone surface gains only a little sharpness, which is not worth much noise.
@@ -81,58 +84,71 @@ class Survey:
         return next((power for power in (2.0, 1.0) if outshining(power) <= 2), 0.0)
 
 
-def survey(capture: Capture, view: Phasor, device: torch.device) -> Survey | None:
+def survey(capture: Capture, light: Light, view: Phasor, device: torch.device) -> Survey | None:
     """Image at ever shorter wavelengths until the focus fails. None if there never is one."""
-    depths, needed = view.depths or _lit_depths(capture), _needed_ratio(capture)
+    depths = view.depths or light.depths
     ladder: list[Survey] = []
     for wavelength in track(_wavelengths(capture), "Surveying"):
         focus = measure_focus(capture, view, wavelength, depths, device)
+        focus = replace(focus, snr=focus.snr / light.noise_share)
+        aliased = bool(ladder) and wavelength < 0.95 * _alias_limit(capture.scan)
+        significant = _significant(focus, light.varies and not aliased)
         longest = ladder[0].longest if ladder else wavelength
-        rung = Survey(surfaces, wavelength, longest) if (surfaces := _surfaces(focus, needed)) else None
-        if ladder and not (rung and rung.snr >= min(_CLEAN, 0.9 * max(each.snr for each in ladder))):
+        rung = (
+            Survey(surfaces, wavelength, longest)
+            if (surfaces := _surfaces(focus, significant))
+            else None
+        )
+        if ladder and not (
+            rung and rung.snr >= min(_CLEAN, 0.9 * max(each.snr for each in ladder))
+        ):
             break
         if rung:
             ladder.append(rung)
-            lit = focus.z[(focus.ratio >= 0.8 * needed) & (focus.brightness >= 0.01 * focus.brightness.max())]
+            lit = focus.z[significant & (focus.brightness >= 0.01 * focus.brightness.max())]
             depths = max(depths[0], lit[0] - wavelength), min(depths[1], lit[-1] + wavelength)
     return ladder[-1] if ladder else None
 
 
+def _alias_limit(scan: Scan) -> float:
+    """The shortest wavelength for the scan's pitch. The FFT of a confocal lattice drops aliases."""
+    return scan.spacing * (2 if fine_lattice(scan) and scan.is_confocal else 3.5)
+
+
 def _wavelengths(capture: Capture) -> list[float]:
-    """Half octaves down to what the scan's pitch and the time bins can carry."""
+    """Half octaves down to what the scan's pitch, the time bins and the pulse can carry."""
     scan = capture.scan
-    shortest = max(2 * min(scan.spacing, 0.04), 2.5 * capture.time.bin_length, 0.01)
+    shortest = max(min(_alias_limit(scan), 0.08), 2.5 * capture.time.bin_length, 0.01)
+    shortest = max(shortest, 1.5 * (capture.pulse_width or 0) * LIGHT_SPEED)
     longest = max(np.ptp(scan.bounds, axis=0).max() / 4, 0.16, 2 * shortest)
     steps = int(2 * np.log2(longest / shortest) + 0.5)
     return [min(round(shortest * 2 ** (step / 2), 4), 10) for step in range(steps, -1, -1)]
 
 
-def _lit_depths(capture: Capture) -> tuple[float, float]:
-    """The depths that the bins with data can come from."""
-    profile, depths, scan = Profile.of(capture), bin_depths(capture), capture.scan
-    first, last = depths[profile.first] - scan.wall_depth, depths[profile.stop - 1] - scan.wall_depth
-    sideways = 0.0 if scan.is_confocal else float(np.linalg.norm(np.ptp(scan.bounds, axis=0))) / 2
-    nearest = max(np.sqrt(max(first**2 - sideways**2, 0)) - 0.1, 0.02, capture.time.bin_length)
-    return scan.wall_depth + nearest, scan.wall_depth + max(last, nearest) + 0.05
+def _significant(focus: Focus, lenient: bool) -> np.ndarray:
+    """Which slices hold more than noise could.
+
+    Few scan points, or a wide surface, cannot reach a high ratio even without noise. Where
+    the light clearly varies with time, and the scan does not alias it into false peaks, the
+    caller is `lenient`: a lower ratio will do if the noise is low.
+    """
+    clean = (focus.ratio >= _SIGNIFICANT / 2) & (focus.snr >= 1.5 * _SIGNIFICANT)
+    return (focus.ratio >= _SIGNIFICANT) | (clean & lenient)
 
 
-def _needed_ratio(capture: Capture) -> float:
-    """Few points cannot reach the usual ratio; for them, clear light in time makes up for it."""
-    profile = Profile.of(capture)
-    lit = (profile.level - 8 * profile.error).max() > np.median(profile.level)
-    return min(_SIGNIFICANT, 0.5 * len(capture.rows) ** 0.5) if lit else _SIGNIFICANT
-
-
-def _surfaces(focus: Focus, needed: float) -> tuple[Surface, ...]:
+def _surfaces(focus: Focus, significant: np.ndarray) -> tuple[Surface, ...]:
     z, brightness = focus.z, focus.brightness
     peaks, shape = find_peaks(np.pad(brightness, 1), prominence=0)
     stands_out = shape["prominences"] >= 0.3 * brightness[peaks - 1]
-    focused = [focus.ratio[max(peak - 2, 0) : peak + 1].max() for peak in peaks]
-    peaks = peaks[stands_out & (np.array(focused) >= needed)] - 1
+    focused = [significant[max(peak - 2, 0) : peak + 1].any() for peak in peaks]
+    peaks = peaks[stands_out & np.array(focused, bool)] - 1
     surfaces = []
     for peak in peaks[brightness[peaks] >= _LEAST_SHARE * brightness[peaks].max(initial=0)]:
-        outside = np.flatnonzero((brightness < 0.2 * brightness[peak]) | (focus.ratio < 0.8 * needed))
-        near, far = outside[outside < peak].max(initial=0), outside[outside > peak].min(initial=len(z) - 1)
+        outside = np.flatnonzero((brightness < 0.2 * brightness[peak]) | ~significant)
+        near, far = (
+            outside[outside < peak].max(initial=0),
+            outside[outside > peak].min(initial=len(z) - 1),
+        )
         margin = focus.wavelength / 2
         extent = max(z[near] - margin, z[0]), min(z[far] + margin, z[-1])
         surfaces.append(Surface(*map(float, (z[peak], *extent, brightness[peak], focus.snr[peak]))))

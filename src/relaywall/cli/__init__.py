@@ -1,0 +1,48 @@
+"""The `relaywall` command. One module a command; heavy imports wait until one runs."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from relaywall import __version__
+from relaywall.cli.console import complain, progress_bars
+from relaywall.cli.convert import convert
+from relaywall.cli.demo import demo
+from relaywall.cli.fetch import fetch
+from relaywall.cli.info import info
+from relaywall.cli.reconstruct import reconstruct
+from relaywall.core.errors import RelaywallError
+
+app = App(
+    name="relaywall",
+    help="See around corners: turn time-resolved captures into pictures and depth maps.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative_iterable=()),
+    result_action="return_value",
+)
+for order, command in enumerate((reconstruct, info, convert, fetch, demo)):
+    app.command(command, sort_key=order)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        with progress_bars():
+            return app(arguments) or 0
+    except RelaywallError as error:
+        complain(error)
+    except MemoryError:
+        complain("The memory ran out. Narrow --depths, raise --rebin or use --downsample.")
+    except KeyboardInterrupt:
+        complain("Interrupted.")
+        return 130
+    return 1
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    sys.exit(run())

@@ -1,0 +1,76 @@
+"""Flags made from the dataclasses that define descriptions and methods."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from relaywall.core.errors import InputError
+from relaywall.core.units import parse_length
+from relaywall.io.description import Description
+from relaywall.methods import OPTIONS
+
+_READING = Group("Reading a file that has no known layout", sort_key=2)
+_SOLVING = Group("Overriding what is chosen from the data", sort_key=1)
+_TYPES = {"switch": bool, "number": float, "count": int}
+
+
+def _flags(name: str, group: Group, flags: Mapping[str, tuple[type, str]]) -> Any:
+    fields = [
+        (
+            key,
+            Annotated[
+                kind | None, Parameter(help=text, group=group, allow_leading_hyphen=kind is str)
+            ],
+            None,
+        )
+        for key, (kind, text) in flags.items()
+    ]
+    return Annotated[dataclasses.make_dataclass(name, fields) | None, Parameter(name="*")]
+
+
+if TYPE_CHECKING:
+    ReadingFlags = Any
+    SolvingFlags = Any
+else:
+    ReadingFlags = _flags(
+        "Reading",
+        _READING,
+        {"description": (str, "A description file for the data, or the name of a shipped one.")}
+        | {
+            field.name: (bool if field.type == bool | None else str, field.metadata["help"])
+            for field in dataclasses.fields(Description)
+            if field.name != "file"
+        },
+    )
+    SolvingFlags = _flags(
+        "Solving",
+        _SOLVING,
+        {name: (_TYPES.get(option.kind, str), option.help) for name, option in OPTIONS.items()},
+    )
+
+
+def typed(flags: Any) -> dict[str, Any]:
+    """The flags that were given, as they were typed."""
+    return {key: value for key, value in vars(flags).items() if value is not None} if flags else {}
+
+
+def reading_keys(flags: Mapping[str, Any]) -> tuple[str | None, Description]:
+    """The description to read by, and the keys that override it."""
+    keys = dict(flags)
+    return keys.pop("description", None), Description.parse(keys, need_units=True)
+
+
+def solving_options(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of `reconstruct`, in metres."""
+    options = dict(flags)
+    for name, text in flags.items():
+        try:
+            if OPTIONS[name].kind == "length":
+                options[name] = parse_length(text)
+            elif OPTIONS[name].kind == "range":
+                options[name] = [parse_length(end) for end in text.split(",")]
+        except InputError as error:
+            raise InputError(f"--{name.replace('_', '-')}: {error}") from None
+    return options

@@ -1,0 +1,138 @@
+"""`relaywall info`."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from relaywall.cli.console import printable, say
+from relaywall.cli.flags import ReadingFlags, reading_keys, typed
+from relaywall.core.capture import Capture
+from relaywall.core.units import LIGHT_SPEED
+from relaywall.io.containers import Container
+from relaywall.io.loading import read
+from relaywall.io.outputs import require_writable, write_whole
+from relaywall.io.sources import UndescribedError
+from relaywall.preprocess.diagnosis import diagnose
+
+
+def info(
+    file: Path, /, *, plot: bool = False, out: Path | None = None, reading: ReadingFlags = None
+) -> None:
+    """Say what a file holds and what looks wrong; for an unknown one, print a description.
+
+    Parameters
+    ----------
+    file
+        A capture file, or a .toml description.
+    plot
+        Also draw the scan and the summed histogram.
+    out
+        The .png for that plot, or its folder. By default NAME_info.png in this folder.
+    """
+    picture = (
+        out
+        if out and out.suffix.lower() == ".png"
+        else (out or Path()) / f"{file.absolute().stem}_info.png"
+    )
+    if plot or out:
+        require_writable(picture.parent, [picture.name], "result")
+    try:
+        loaded = read(file, *reading_keys(typed(reading)))
+    except UndescribedError as error:
+        _offer_description(error.container)
+        return
+    say(f"{file}: {loaded.format}")
+    for label, text in [
+        *(("note", note) for note in loaded.notes),
+        *_geometry(loaded.capture),
+        *_light(loaded.capture),
+    ]:
+        say(f"  {label:14}{text}")
+    if plot or out:
+        from relaywall.view.scan_plot import write_scan_plot
+
+        writer = partial(write_scan_plot, loaded.capture, printable(file.absolute().name))
+        write_whole(picture.parent, {picture.name: writer}, "result")
+        say(f"  wrote {picture}")
+
+
+def _both(seconds: float) -> str:
+    return f"{round(seconds * 1e12, 2):,.10g} ps = {seconds * LIGHT_SPEED:.4g} m of path"
+
+
+def _geometry(capture: Capture) -> list[tuple[str, str]]:
+    scan, time = capture.scan, capture.time
+    spans = (
+        f"{axis} {low:.3f} to {high:.3f} m"
+        for axis, (low, high) in zip("xyz", scan.bounds.T.round(3) + 0.0, strict=True)
+    )
+    lines = [
+        ("scan", scan.summary()),
+        ("wall points", f"{', '.join(spans)}; about {100 * scan.spacing:.3g} cm apart"),
+        ("time bins", f"{time.bins} of {_both(time.bin_width)}"),
+        ("start", _both(time.start)),
+        ("end", _both(time.start + time.bins * time.bin_width)),
+        ("time zero", "the devices: times include both legs" if time.includes_legs else "the wall"),
+    ]
+    for end, origin in (("laser", scan.laser_origin), ("sensor", scan.sensor_origin)):
+        if origin is not None:
+            lines.append((end, "at ({:.3f}, {:.3f}, {:.3f}) m".format(*origin.round(3) + 0.0)))
+    if capture.pulse_width is not None:
+        lines.append(("pulse width", _both(capture.pulse_width)))
+    if capture.spot_radius is not None:
+        lines.append(("spot radius", f"{100 * capture.spot_radius:.3g} cm"))
+    return lines
+
+
+def _light(capture: Capture) -> list[tuple[str, str]]:
+    found, points = diagnose(capture), len(capture.rows)
+    amount = f"{found.total / points:,.1f} a point, {found.total:,.0f} in all"
+    if not found.counts:
+        amount = f"unknown, as the values are not whole counts; they sum to {found.total / points:.4g} a point"
+    return [
+        ("photons", amount),
+        ("background", f"{found.background:.3g} a bin"),
+        ("wall's return", f"reaches a depth of {found.gate:.2f} m" if found.gate else "not seen"),
+        ("dead points", f"{len(found.faults.dead) + len(found.faults.missing):,} of {points:,}"),
+        *(("looks wrong", problem) for problem in found.problems or ["nothing"]),
+    ]
+
+
+def _offer_description(file: Container) -> None:
+    """Everything printed is valid TOML, so that it can be sent straight to a file."""
+    raw = file.bin_width is not None
+    name, entry = max(file.entries.items(), key=lambda item: item[1].size)
+    shape = entry.shape[raw:]
+    axes = ["row", "column"] if len(shape) == 3 else ["point"] * (len(shape) - 1)
+    axes.insert(
+        len(axes) if raw or not shape else len(shape) - 1 - int(np.argmax(shape[::-1])), "time"
+    )
+    quoted = partial(json.dumps, ensure_ascii=False)
+    lines = [
+        f"# {file.path} ({file.kind}) has no known layout, or comes without its geometry. Its arrays:",
+        *(f"#   {line}" for line in file.listing()[:40]),
+        *(f"# {note}" for note in file.notes),
+        "# Save what follows as capture.toml beside the file, and replace each ?.",
+        "# Then run: relaywall reconstruct capture.toml",
+        f"file = {quoted(file.path.name)}",
+        f"histograms = {quoted(name)}",
+        f'axes = {quoted(axes)}  # check the order for {shape}; a minus flips, like "-row"',
+    ]
+    if file.bin_width is None:
+        lines += [
+            'bin_width = "?ps"',
+            'time_zero = "wall"  # or "peak", "devices", or a time like "2ns"',
+        ]
+    else:
+        lines += [
+            f"# Bins are {_both(file.bin_width)}.",
+            'time_zero = "?"  # "peak", or a time like "2ns"',
+        ]
+        lines += ['channel = "?"  # a number, or a list of them'] * (entry.shape[0] > 1)
+    listed = ['laser = "?"  # an array of points', 'sensor = "?"', 'point_scale = "?m"']
+    if len(shape) == 3:
+        lines += ['wall_size = "?cm"  # between the outermost points; or in its place:']
+    for line in lines + [f"# {each}" if len(shape) == 3 else each for each in listed]:
+        say(line)

@@ -1,0 +1,55 @@
+"""A result's folder and its report, which `reconstruct` and `demo` share."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from relaywall.cli.console import printable, say
+from relaywall.core.reconstruction import Reconstruction
+from relaywall.io.exports import EXPORTS
+from relaywall.io.outputs import Writer, write_whole
+from relaywall.io.results import write_result
+
+RESULT = "result.h5"
+
+
+def result_names(exports: Sequence[str] = ()) -> list[str]:
+    """The files of a folder. The result file comes last, since it marks the folder as finished."""
+    return [
+        "image.png",
+        "depth.png",
+        "overview.png",
+        *(EXPORTS[each][0] for each in exports),
+        RESULT,
+    ]
+
+
+def save_and_report(
+    result: Reconstruction,
+    folder: Path,
+    title: str,
+    source: Mapping[str, Any],
+    exports: Sequence[str] = (),
+) -> None:
+    from relaywall.view.pictures import write_depth, write_image, write_overview
+
+    for note in result.notes:
+        say(f"  {note}")
+    if result.found:
+        depths = result.depth[np.isfinite(result.depth)]
+        near, far = np.percentile(depths, (2, 98))
+        bright = np.nanmedian(result.depth[result.image >= 0.7 * result.image.max()])
+        say(f"  surfaces from {near:.2f} to {far:.2f} m, the brightest at {bright:.2f} m")
+    writers: list[Writer] = [
+        partial(write_image, result),
+        partial(write_depth, result),
+        partial(write_overview, result, printable(title)),
+        *(partial(EXPORTS[each][1], result) for each in exports),
+        partial(write_result, result, source),
+    ]
+    names = result_names(exports)
+    write_whole(folder, dict(zip(names, writers, strict=True)), "result")
+    say(f"  wrote {', '.join(names)} to {folder}")

@@ -1,0 +1,1 @@
+"""Reading every lab's files, and writing ours and theirs."""

@@ -1,0 +1,249 @@
+"""What a user says about a file: the keys of a description file, which are also flags."""
+
+import dataclasses
+import numbers
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from relaywall.core.errors import InputError, suggest
+from relaywall.core.units import parse_length, parse_time
+
+VERSION = 1
+SHIPPED = Path(__file__).with_name("descriptions")
+AXES = ("time", "row", "column", "x", "y", "point", "laser", "sensor", "frame")
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A time counted in bins, whose width may not be known yet."""
+
+    count: float
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return list(value) if hasattr(value, "__iter__") else [value]
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str | Path) or not str(value).strip():
+        raise InputError(f"{value!r} is not a name. Write it in quotes.")
+    return str(value).strip()
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(map(_text, _items(value)))
+
+
+def _whole(value: Any, least: int = 0) -> int:
+    if not re.fullmatch(r"\d{1,12}", str(value).strip()) or int(value) < least:
+        raise InputError(f"{value!r} is not a whole number from {least} up.")
+    return int(value)
+
+
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{value!r} is not true or false.")
+    return value
+
+
+def _length(value: Any) -> float:
+    return float(value) if isinstance(value, numbers.Real) else parse_length(value)
+
+
+def _time(value: Any) -> float:
+    return float(value) if isinstance(value, numbers.Real) else parse_time(value)
+
+
+def _time_or_bins(value: Any) -> float | Bins:
+    bins = re.fullmatch(r"([+-]?\d+\.?\d*)?\s*bins?", str(value).strip().lower())
+    return Bins(float(bins[1] or 1)) if bins else _time(value)
+
+
+def _several(read: Callable[[Any], Any], *counts: int) -> Callable[[Any], tuple[Any, ...]]:
+    def parse(value: Any) -> tuple[Any, ...]:
+        values = tuple(map(read, _items(value)))
+        if len(values) not in counts:
+            raise InputError(f"it takes {' or '.join(map(str, counts))} values, not {len(values)}.")
+        return values
+
+    return parse
+
+
+def _signed(value: Any, known: tuple[str, ...]) -> str:
+    word = _text(value).lower().replace("\u2212", "-").removeprefix("+")
+    if word.removeprefix("-") not in known:
+        raise InputError(f"'{value}' is not an axis. {suggest(word, known)}")
+    return word
+
+
+def _coordinate(value: Any) -> str:
+    return _signed(value, ("x", "y", "z"))
+
+
+def _axes(value: Any) -> tuple[str, ...]:
+    return tuple(_signed(item, AXES) for item in _items(value))
+
+
+def _points(value: Any) -> str | tuple[float, ...]:
+    return (
+        _text(value) if isinstance(value, str) and "," not in value else _several(_length, 3)(value)
+    )
+
+
+def _time_zero(value: Any) -> str | float | Bins:
+    word, words = str(value).strip().lower(), ("wall", "devices", "peak")
+    if word.isalpha() and word not in words:
+        raise InputError(f"'{value}' is not a time or a known word. {suggest(word, words)}")
+    return word if word in words else _time_or_bins(value)
+
+
+def _key(parse: Callable[[Any], Any], help: str, *, has_unit: bool = False) -> Any:
+    return dataclasses.field(
+        default=None, metadata={"parse": parse, "help": help, "has_unit": has_unit}
+    )
+
+
+_measure = partial(_key, has_unit=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """The layout of a capture, in metres and seconds. None means not said.
+
+    An array is named `NAME` within `file`, or `FILE:NAME`.
+    """
+
+    file: str | None = _key(_text, "The data file, from the description's folder.")
+    histograms: str | None = _key(_text, "The array of histograms: NAME, or FILE:NAME.")
+    axes: tuple[str, ...] | None = _key(
+        _axes,
+        f"What each axis of it is, like row,column,time; a minus flips. From {', '.join(AXES)}.",
+    )
+    bin_width: float | None = _measure(
+        _time, "Width of a time bin, like 32ps, or its path, like 9.6mm."
+    )
+    wall_size: tuple[float, ...] | None = _measure(
+        _several(_length, 1, 2),
+        "Distance between the outermost scan points: 82cm, or width,height.",
+    )
+    laser: str | tuple[float, ...] | None = _measure(
+        _points, "Laser points on the wall: an array, or one point like 10cm,0m,0m."
+    )
+    sensor: str | tuple[float, ...] | None = _measure(
+        _points, "Sensor points on the wall, likewise."
+    )
+    point_axes: tuple[str, ...] | None = _key(
+        _several(_coordinate, 3), "Which coordinate each column of the point arrays is, like z,x,y."
+    )
+    point_scale: tuple[float, ...] | None = _measure(
+        _several(_length, 1, 3), "The unit of the point arrays: 1m, or one for each column."
+    )
+    facing: str | None = _key(
+        _coordinate, "The way from the wall into the scene, like --facing=-z."
+    )
+    rows: tuple[int, ...] | None = _key(
+        _several(_whole, 2), "The part of a point axis to use: first,stop, counted from 0."
+    )
+    lattice: tuple[int, ...] | None = _key(
+        _several(partial(_whole, least=1), 2), "The rows,columns that a point axis runs through."
+    )
+    serpentine: bool | None = _key(_switch, "Every second line was scanned backwards.")
+    time_zero: str | float | Bins | None = _measure(
+        _time_zero,
+        "Where the wall is in time: wall (times are aligned), a time like 2ns or 13bins, devices "
+        "(times include the legs), or peak (each histogram's strongest return).",
+    )
+    time_table: tuple[str, ...] | None = _key(
+        _names, "Arrays of each point's time zero; their mean is used."
+    )
+    time_table_unit: float | Bins | None = _measure(_time_or_bins, "Their unit: bins, or like 1ps.")
+    calibration: tuple[str, ...] | None = _key(
+        _names, "Scans laid out like the histograms, whose mean wall return is time zero."
+    )
+    start: float | None = _measure(_time, "The time of the first bin, like 2ns; adds to time zero.")
+    laser_position: tuple[float, ...] | None = _measure(
+        _several(_length, 3), "Where the laser stands, like 1m,0m,50cm."
+    )
+    sensor_position: tuple[float, ...] | None = _measure(
+        _several(_length, 3), "Where the sensor stands."
+    )
+    periodic: bool | None = _key(
+        _switch, "Histograms cover a whole laser period, so they wrap around."
+    )
+    bins: int | None = _key(
+        partial(_whole, least=2), "Keep only this many time bins, once aligned."
+    )
+    frame: int | None = _key(_whole, "The frame of a sequence, counted from 0.")
+    channel: tuple[int, ...] | None = _key(
+        lambda value: tuple(map(_whole, _items(value))), "Detector channels to sum, like 0 or 0,1."
+    )
+    downsample: int | None = _key(
+        partial(_whole, least=1), "Sum N x N points of a lattice into one."
+    )
+    pulse_width: float | None = _measure(_time, "The instrument's pulse width, like 70ps.")
+    spot_radius: float | None = _measure(_length, "The radius of its spot on the wall, like 1cm.")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], *, need_units: bool = False) -> "Description":
+        """Check keys and values. Numbers are metres and seconds, unless `need_units` refuses them."""
+        known = {field.name: field.metadata for field in dataclasses.fields(cls)}
+        parsed = {}
+        for key, value in values.items():
+            if key not in known:
+                raise InputError(f"There is no key '{key}'. {suggest(key, known)}")
+            if value is None:
+                continue
+            if need_units and known[key]["has_unit"]:
+                value = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            try:
+                parsed[key] = known[key]["parse"](value)
+            except InputError as error:
+                raise InputError(f"{key}: {error}") from None
+        return cls(**parsed)
+
+    @classmethod
+    def read(cls, path: Path) -> "Description":
+        """Read a TOML description."""
+        try:
+            values = tomllib.loads(path.read_text("utf-8-sig"))
+            if (version := values.pop("version", VERSION)) != VERSION:
+                raise InputError(f"its version is {version!r}, and this relaywall reads {VERSION}.")
+            return cls.parse(values, need_units=True)
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+        except UnicodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(
+                f"{path} is not valid TOML: {error}. Values take straight quotes, like bin_width = "
+                '"32ps", and paths take forward slashes.'
+            ) from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def given(self) -> dict[str, Any]:
+        """The keys that are set."""
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+    def updated(self, other: "Description") -> "Description":
+        """This description, with what `other` says in place of its own."""
+        timing = ("time_zero", "time_table", "calibration")
+        cleared = dict.fromkeys(timing) if other.given().keys() & timing else {}
+        return dataclasses.replace(self, **cleared | other.given())
+
+
+def find_description(name: str | Path) -> Path:
+    """A description file by its path, or one that ships with relaywall by its name."""
+    if Path(name).is_file():
+        return Path(name)
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+    if str(name) not in shipped:
+        raise InputError(f"There is no description '{name}'. {suggest(str(name), shipped)}")
+    return shipped[str(name)]

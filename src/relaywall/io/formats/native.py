@@ -1,0 +1,56 @@
+"""relaywall's own capture file. `io/writers.py` writes it, as HDF5 or MAT."""
+
+import numpy as np
+
+from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
+from relaywall.core.scan import Scan
+from relaywall.core.time_axis import TimeAxis
+from relaywall.io.containers import Container
+from relaywall.io.description import Description
+from relaywall.io.sources import Sources
+
+NAME = "relaywall capture"
+VERSION = 1
+
+
+def recognises(file: Container) -> bool:
+    return file.has("relaywall_capture_version")
+
+
+def read(file: Container, description: Description, sources: Sources) -> Capture:
+    if (version := file.number("relaywall_capture_version")) != VERSION:
+        raise InputError(
+            f"Its format version is {version:g}, and this relaywall reads {VERSION}. Upgrade."
+        )
+    origins = file.point("laser_origin"), file.point("sensor_origin")
+    scan = Scan(file.floats("laser"), file.floats("sensor"), *origins)
+    histograms = np.atleast_1d(file.array("histograms"))
+    legs = bool(file.number("includes_legs"))
+    time = TimeAxis(file.number("bin_width"), histograms.shape[-1], file.number("start"), legs)
+    illumination = file.floats("illumination") if file.has("illumination") else None
+    if illumination is not None and len(scan.shape) == 1:  # MAT files have no 1-D arrays
+        illumination = illumination.ravel()
+    instrument = (
+        file.number(name) if file.has(name) else None for name in ("pulse_width", "spot_radius")
+    )
+    return Capture(histograms, scan, time, illumination, *instrument)
+
+
+def arrays(capture: Capture) -> dict[str, np.ndarray]:
+    """What the file holds, by name."""
+    values = {
+        "relaywall_capture_version": VERSION,
+        "histograms": capture.histograms,
+        "laser": capture.scan.laser,
+        "sensor": capture.scan.sensor,
+        "laser_origin": capture.scan.laser_origin,
+        "sensor_origin": capture.scan.sensor_origin,
+        "bin_width": capture.time.bin_width,
+        "start": capture.time.start,
+        "includes_legs": np.uint8(capture.time.includes_legs),
+        "illumination": capture.illumination,
+        "pulse_width": capture.pulse_width,
+        "spot_radius": capture.spot_radius,
+    }
+    return {name: np.asarray(value) for name, value in values.items() if value is not None}

@@ -1,0 +1,79 @@
+"""Finding and removing the wall's own return, a peak at time zero with a long tail."""
+
+import numpy as np
+
+from relaywall.core.capture import Capture
+from relaywall.preprocess.background import Profile
+
+# Metres of path.
+_PEAK_WITHIN = 0.12
+_LATEST_TAIL = 0.8
+_WINDOW = 0.03
+
+_RISE_OF_LEVEL = 1.5
+_RISE_OF_SPREAD = 2.5
+
+
+def find_gate(capture: Capture, ambient: float) -> float | None:
+    """The depth at which the wall's return has given way to the scene, if there is a return.
+
+    The capture is timed from the wall, and `ambient` is what has been subtracted from it.
+    The gate is the dip before the first clear rise, or else where the tail sinks into the noise.
+    """
+    profile = Profile.of(capture)
+    paths = capture.time.paths[profile.first : profile.stop]
+    peak = _wall_peak(capture, profile.level, paths)
+    if peak is None:
+        return None
+    level, error = profile.level[peak:], profile.error[peak:]
+    lowest = np.minimum.accumulate(level)
+    rises = level - 5 * error > lowest + (_RISE_OF_LEVEL - 1) * np.abs(lowest + ambient)
+    rises |= _spread_rises(capture, profile.first + peak, profile.stop)
+    rise = max(int(np.argmax(rises)), 1) if rises.any() else len(level)
+    dip = lowest[rise - 1]
+    height = level[0] - 5 * error[0] - max(dip, 0)
+    if height < max((_RISE_OF_LEVEL - 1) * abs(dip + ambient), 1e-3 * level.max()):
+        return None
+    sunk = lowest[:rise] <= dip + error[:rise] + 0.1 * abs(dip + ambient)
+    return float(paths[peak + np.argmax(sunk)] / 2)
+
+
+def _wall_peak(capture: Capture, level: np.ndarray, paths: np.ndarray) -> int | None:
+    """Where the return is strongest: near time zero, or at once where a lab cut the peak off."""
+    window = capture.scan.separation.min() + max(_PEAK_WITHIN, 3 * capture.time.bin_length)
+    early = np.count_nonzero(paths <= window)
+    if early > 1 and (peak := int(np.argmax(level[: early + 1]))) < early:
+        return peak
+    leading = level[: max(4, round(_PEAK_WITHIN / capture.time.bin_length))]
+    return 0 if paths[0] <= _LATEST_TAIL and level[0] >= 0.9 * leading.max() else None
+
+
+def _spread_rises(capture: Capture, first: int, stop: int) -> np.ndarray:
+    """The bins where the scan points differ far more than at the best time before.
+
+    A scene arrives at each point at its own time, which tells a faint one from a ripple in the
+    tail. The spread is a covariance of neighbouring windows, which noise does not add to.
+    """
+    width = max(1, round(_WINDOW / capture.time.bin_length))
+    rows = capture.rows[:: max(1, len(capture.rows) // 4096), first:stop]
+    windows = np.add.reduceat(rows, np.arange(0, stop - first, width), 1, dtype=float)
+    windows -= windows.mean(0)
+    products = windows[:, 1:] * windows[:, :-1]
+    spread, error = products.mean(0), products.std(0) / len(rows) ** 0.5
+    rises = spread - 5 * error > _RISE_OF_SPREAD**2 * np.minimum.accumulate(np.abs(spread) + error)
+    return np.repeat(np.append(False, rises), width)[: stop - first]
+
+
+def apply_gate(capture: Capture, depth: float) -> Capture:
+    """Darken all that is nearer than `depth`, and subtract the tail that is left past it.
+
+    The tail is the mean histogram's running minimum, so the gate leaves no step behind.
+    """
+    profile = Profile.of(capture)
+    first = max(profile.first, int(np.searchsorted(capture.time.paths, 2 * depth)))
+    rows = capture.rows.copy()
+    rows[:, :first] = 0
+    if first < profile.stop:
+        tail = np.minimum.accumulate(profile.level[first - profile.first :])
+        rows[:, first : profile.stop] -= np.maximum(tail, 0).astype(np.float32)
+    return capture.with_rows(rows)

@@ -1,0 +1,53 @@
+"""Coarser or shorter captures."""
+
+import dataclasses
+
+import numpy as np
+
+from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
+from relaywall.core.scan import Scan
+
+
+def crop(capture: Capture, first: int, stop: int) -> Capture:
+    """The bins from `first` up to `stop`, at their own times."""
+    time = capture.time
+    kept = dataclasses.replace(time, bins=stop - first, start=time.start + first * time.bin_width)
+    return capture.with_rows(capture.rows[:, first:stop], kept)
+
+
+def rebin(capture: Capture, factor: int) -> Capture:
+    """Sum every `factor` bins. Bins left over at the end are dropped."""
+    if factor == 1:
+        return capture
+    time, bins = capture.time, capture.time.bins // factor
+    if bins < 2:
+        raise InputError(f"rebin {factor} leaves fewer than 2 of the {time.bins} bins. Use less.")
+    rows = sum(capture.rows[:, k : bins * factor : factor] for k in range(factor))
+    return capture.with_rows(
+        rows, dataclasses.replace(time, bin_width=time.bin_width * factor, bins=bins)
+    )
+
+
+def downsample(capture: Capture, factor: int) -> Capture:
+    """Sum `factor` x `factor` points of a lattice, timed from the wall, into one at their centre.
+
+    Rows and columns left over are dropped.
+    """
+    lattice = capture.scan.lattice
+    if lattice is None or min(lattice.order.shape) < 2 * factor:
+        raise InputError(
+            f"downsample {factor} needs a lattice of at least {2 * factor} x {2 * factor} points, "
+            f"and this scan is not one: {capture.scan.summary()}."
+        )
+    rows, columns = (size // factor for size in lattice.order.shape)
+    order = lattice.order[: rows * factor, : columns * factor]
+    corners = [order[i::factor, j::factor] for i in range(factor) for j in range(factor)]
+    histograms = np.zeros((rows, columns, capture.time.bins), np.float32)
+    for corner in corners:
+        histograms += capture.rows[corner]
+    laser, sensor = (
+        np.mean([ends[corner] for corner in corners], 0) for ends in capture.scan.pairs
+    )
+    scan = Scan(laser, sensor, capture.scan.laser_origin, capture.scan.sensor_origin)
+    return dataclasses.replace(capture, histograms=histograms, scan=scan)

@@ -1,0 +1,51 @@
+"""What the histograms alone say about a cleaned capture, before anything is focused."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from relaywall.classical.solver import bin_depths
+from relaywall.core.capture import Capture
+from relaywall.preprocess.background import Profile
+
+
+@dataclass(frozen=True)
+class Light:
+    """The `depths` that the recorded light can come from, and two facts about it.
+
+    `varies` says that it clearly rises and falls with time. `noise_share` is how much of its
+    bin-to-bin ripple is noise: edges as sharp as a bin ripple too.
+    """
+
+    depths: tuple[float, float]
+    varies: bool
+    noise_share: float
+
+    @classmethod
+    def of(cls, capture: Capture) -> "Light":
+        profile = Profile.of(capture)
+        chosen = np.random.default_rng(0).permutation(len(capture.rows))[:1024]
+        rows = capture.rows[chosen, profile.first : profile.stop].astype(float)
+        smooth = uniform_filter1d(rows, max(1, round(0.1 / capture.time.bin_length)))
+        mean, error = smooth.mean(0), smooth.std(0) / max(len(rows) - 2, 1) ** 0.5
+        varies = (mean - 4 * error).max() > (mean + 4 * error).min()
+        return cls(_depths(capture, profile), bool(varies), _noise_share(rows))
+
+
+def _depths(capture: Capture, profile: Profile) -> tuple[float, float]:
+    scan = capture.scan
+    first, last = bin_depths(capture)[[profile.first, profile.stop - 1]] - scan.wall_depth
+    sideways = 0.0 if scan.is_confocal else float(np.linalg.norm(np.ptp(scan.bounds, axis=0))) / 2
+    nearest = max(np.sqrt(max(first**2 - sideways**2, 0)) - 0.1, 0.02, capture.time.bin_length)
+    return scan.wall_depth + nearest, scan.wall_depth + max(last, nearest) + 0.05
+
+
+def _noise_share(rows: np.ndarray) -> float:
+    """Photon noise has a variance in proportion to the light, so the smoothest bins bound it."""
+    ripple, light = (np.diff(rows, 2) ** 2).mean(0), rows.mean(0)[1:-1]
+    lit = light > 1e-6 * light.max(initial=0)
+    if lit.sum() < 8 or not ripple[lit].any():
+        return 1.0
+    variance = 1.5 * np.quantile(ripple[lit] / light[lit], 0.25) * light[lit].sum()
+    return float(np.sqrt(np.clip(variance / ripple[lit].sum(), 0.01, 1)))

@@ -1,0 +1,1 @@
+"""Figures of captures and results."""
