@@ -5,8 +5,6 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from relaywall.classical.backprojection import BP, FBP
 from relaywall.classical.fk import FK
 from relaywall.classical.lct import LCT
@@ -16,20 +14,15 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Option
 from relaywall.core.reconstruction import Reconstruction
-from relaywall.preprocess.background import fade_out
 from relaywall.preprocess.preparation import Preparation
-from relaywall.preprocess.resample import rebin
 
 if TYPE_CHECKING:
     import torch
 
 METHODS: dict[str, type[Solver]] = {each.name: each for each in (FK, LCT, Phasor, BP, FBP)}
-OPTIONS: dict[str, Option] = {
-    name: option
-    for each in (Preparation, *METHODS.values())
-    for name, option in each.options().items()
+OPTIONS: dict[str, Option] = Preparation.options() | {
+    name: option for each in METHODS.values() for name, option in each.options().items()
 }
-NOTHING_FOUND = "nothing found: no light comes to a focus above the noise"
 
 
 def reconstruct(
@@ -55,13 +48,11 @@ def reconstruct(
     solver.require(capture.scan)
     chosen_device = _device(device)
     if preprocess:
-        return _prepare_and_solve(capture, preparation, solver, chosen_device, method == "auto")
+        from relaywall.tuning.automatic import prepare_and_solve
+
+        return prepare_and_solve(capture, preparation, solver, chosen_device, method == "auto")
     result = solver(capture, chosen_device)
-    return dataclasses.replace(
-        result,
-        settings={"preprocess": False, **result.settings},
-        notes=(f"{solver.name}: {describe(result.settings)}",),
-    )
+    return dataclasses.replace(result, settings={"preprocess": False, **result.settings})
 
 
 def configure(
@@ -85,66 +76,6 @@ def configure(
         owners = " or ".join(other for other, each in METHODS.items() if name in each.options())
         raise InputError(f"{method} has no option '{name}'. Leave it out, or use {owners}.")
     return Preparation(**cleaning), METHODS[method](**given)
-
-
-def _prepare_and_solve(
-    capture: Capture,
-    preparation: Preparation,
-    solver: Solver,
-    device: torch.device,
-    automatic: bool,
-) -> Reconstruction:
-    from relaywall.tuning.choices import choose_rebin, choose_settings, choose_solver
-    from relaywall.tuning.light import Light
-    from relaywall.tuning.survey import survey
-
-    capture, preparation, notes = preparation.clean(capture)
-    solver.grid(capture)  # refuses a grid that is out of range or too big, before the survey
-    given = dataclasses.asdict(solver)
-    view = Phasor(**{name: given.get(name) for name in ("depths", "x_range", "y_range")})
-    light, capture = Light.of(capture), fade_out(capture)
-    found = survey(capture, light, view, device)
-    factor = preparation.rebin or 1
-    if found:
-        shared = {name: given[name] for name in Solver.options()}
-        if automatic and solver == Phasor(**shared):
-            solver = METHODS[choose_solver(capture, found)](**shared)
-        solver = solver.filled(**choose_settings(capture, found, solver.depths))
-        factor = preparation.rebin or choose_rebin(
-            capture, min(found.wavelength, given.get("wavelength") or 10)
-        )
-    capture = rebin(capture, factor)
-    if found or solver.depths:
-        result = solver(capture, device)
-        notes.append(f"rebin: {factor}, to {capture.time.bin_width * 1e12:.4g} ps")
-        notes.append(f"{solver.name}: {describe(result.settings)}")
-        notes += [] if found else ["nothing focuses above the noise within the depths given"]
-    else:
-        result = _empty(capture, solver)
-        notes.append(NOTHING_FOUND)
-    cleaning = dataclasses.asdict(dataclasses.replace(preparation, rebin=factor))
-    settings = {"preprocess": True, **cleaning, **result.settings}
-    return dataclasses.replace(result, settings=settings, notes=tuple(notes))
-
-
-def describe(settings: Any) -> str:
-    """Settings in words, with their units."""
-    words = []
-    for name, value in settings.items():
-        if value is not None:
-            kind = OPTIONS[name].kind
-            text = "{:.3g} to {:.3g} m".format(*value) if kind == "range" else value
-            words.append(f"{name} {f'{100 * value:.3g} cm' if kind == 'length' else text}")
-    return ", ".join(words)
-
-
-def _empty(capture: Capture, solver: Solver) -> Reconstruction:
-    grid = solver.grid(capture)
-    volume, depth = np.zeros(grid.shape, np.float32), np.full(grid.shape[1:], np.nan, np.float32)
-    axes = grid.x, grid.y, grid.z
-    return Reconstruction(
-        volume[0].copy(), depth, volume, *axes, solver.name, dataclasses.asdict(solver)
-    )
 
 
 def _device(name: str | torch.device) -> torch.device:

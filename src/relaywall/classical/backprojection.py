@@ -45,7 +45,8 @@ class FreeGridSolver(Solver):
     def grid(self, capture: Capture) -> Grid:
         scan, z = capture.scan, bin_depths(capture)[self.chosen_bins(capture)]
         if self.slices:
-            z = np.linspace(*(self.depths or z[[0, -1]]), self.slices)
+            near, far = self.depths or (z[0], z[-1])
+            z = np.linspace(near, far, self.slices)
         if z[0] < scan.bounds[0, 2] - 1e-3:
             raise InputError(f"A depth of {z[0]:g} m is behind the wall. Choose depths beyond it.")
         if scan.lattice and self.keeps_lattice:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -61,7 +61,10 @@ class Solver(Options, ABC):
         depth = _peak_depths(volume, nearest, grid.z)
         depth[(image < (solver.threshold or 0) * image.max()) | (image == 0)] = np.nan
         settings = dataclasses.asdict(solver)
-        return Reconstruction(image, depth, volume, grid.x, grid.y, grid.z, self.name, settings)
+        notes = (f"{self.name}: {solver.summary()}",)
+        return Reconstruction(
+            image, depth, volume, grid.x, grid.y, grid.z, self.name, settings, notes
+        )
 
     def require(self, scan: Scan) -> None:
         """Raise unless this solver honours the whole geometry of the scan."""
@@ -71,7 +74,7 @@ class Solver(Options, ABC):
         """These options with defaults in place of None."""
         return self.filled(falloff=DIFFUSE, threshold=THRESHOLD)
 
-    def filled(self, **choices: object) -> Self:
+    def filled(self, **choices: Any) -> Self:
         """These options, taking from `choices` those that they have and that are still None."""
         unset = {name for name, value in dataclasses.asdict(self).items() if value is None}
         return dataclasses.replace(self, **{k: v for k, v in choices.items() if k in unset})

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, Parameter
 
@@ -23,7 +23,8 @@ app = App(
     default_parameter=Parameter(negative_iterable=()),
     result_action="return_value",
 )
-for order, command in enumerate((reconstruct, info, convert, fetch, demo)):
+_COMMANDS: tuple[Callable[..., int | None], ...] = reconstruct, info, convert, fetch, demo
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 

@@ -27,7 +27,10 @@ def _flags(name: str, group: Group, flags: Mapping[str, tuple[type, str]]) -> An
         )
         for key, (kind, text) in flags.items()
     ]
-    return Annotated[dataclasses.make_dataclass(name, fields) | None, Parameter(name="*")]
+    # cyclopts does not look inside classes from the standard library, as this would seem to be.
+    flagged = dataclasses.make_dataclass(name, fields)
+    flagged.__module__ = __name__
+    return Annotated[flagged | None, Parameter(name="*")]
 
 
 if TYPE_CHECKING:

@@ -111,7 +111,8 @@ def _offer_description(file: Container) -> None:
     )
     quoted = partial(json.dumps, ensure_ascii=False)
     lines = [
-        f"# {file.path} ({file.kind}) has no known layout, or comes without its geometry. Its arrays:",
+        f"# {file.path} ({file.kind}) has no known layout, or comes without its geometry. "
+        "Its arrays:",
         *(f"#   {line}" for line in file.listing()[:40]),
         *(f"# {note}" for note in file.notes),
         "# Save what follows as capture.toml beside the file, and replace each ?.",

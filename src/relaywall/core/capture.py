@@ -128,5 +128,6 @@ def _check_finite(rows: np.ndarray) -> None:
     if len(suspect) > MOST_MISSING * len(rows):
         raise InputError(
             f"{len(suspect):,} of {len(rows):,} histograms are NaN, and at most "
-            f"{MOST_MISSING:.0%} can be filled in. Give only the measured ones, as a list of points."
+            f"{MOST_MISSING:.0%} can be filled in. Give only the measured ones, "
+            "as a list of points."
         )

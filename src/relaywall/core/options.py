@@ -22,6 +22,7 @@ class Option:
     def checked(self, name: str, value: Any) -> Any:
         """The value as a plain Python one, or an error that says what would do."""
         low, high = self.limits
+        result: object
         if self.kind == "switch":
             wanted, result = "True or False", bool(value) if value in (True, False) else None
         elif self.kind == "choice":
@@ -40,6 +41,13 @@ class Option:
         if result is None:
             raise InputError(f"{name} must be {wanted}, not {value!r}.")
         return result
+
+    def shown(self, value: Any) -> str:
+        if self.kind == "range":
+            return "{:.3g} to {:.3g} m".format(*value)
+        if self.kind == "length":
+            return f"{100 * value:.3g} cm"
+        return f"{value:g}" if self.kind == "number" else str(value)
 
     def _within(self, value: Any) -> bool:
         return isinstance(value, numbers.Real) and self.limits[0] <= float(value) <= self.limits[1]
@@ -67,3 +75,10 @@ class Options:
     @classmethod
     def options(cls) -> dict[str, Option]:
         return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
+
+    def summary(self) -> str:
+        """The options that are set, in words with their units."""
+        given = ((name, each, getattr(self, name)) for name, each in self.options().items())
+        return ", ".join(
+            f"{name} {each.shown(value)}" for name, each, value in given if value is not None
+        )

@@ -76,7 +76,8 @@ def fetch(capture: PublicCapture, cache: Path | None = None, mirror: str | None 
             pooch.retrieve(url, f"sha256:{sha256}", name, folder)
         except OSError as error:
             raise DownloadError(
-                f"Could not fetch {url} into {folder} ({type(error).__name__}: {str(error)[:120]}). "
+                f"Could not fetch {url} into {folder} ({type(error).__name__}: "
+                f"{str(error)[:120]}). "
                 "Check the connection and the free space, or give a --mirror."
             ) from error
         except ValueError as error:

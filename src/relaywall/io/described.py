@@ -54,7 +54,8 @@ def _require_geometry(container: Container, name: str, description: Description)
         hint = " NLOST's own captures take --description nlost." if name == "data" else ""
         raise UndescribedError(
             f"{container.path} has no layout that relaywall knows, and '{name}' "
-            f"{container.entry(name).shape} comes without its geometry. Supply {' and '.join(missing)}, "
+            f"{container.entry(name).shape} comes without its geometry. "
+            f"Supply {' and '.join(missing)}, "
             f"or run 'relaywall info' on it for a description to fill in.{hint}",
             container,
         )
@@ -103,6 +104,7 @@ def _table(
     transposed = table.ndim == len(capture.scan.shape) and table.shape != capture.scan.shape
     if table.size != count or transposed or not np.isfinite(table).all():
         raise InputError(
-            f"'{name}' must hold one finite time a histogram, {capture.scan.shape}; it has {table.shape}."
+            f"'{name}' must hold one finite time a histogram, {capture.scan.shape}; "
+            f"it has {table.shape}."
         )
     return table.ravel()

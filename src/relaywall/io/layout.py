@@ -1,6 +1,7 @@
 """From an array as a description lays it out to histograms and their scan."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,9 +50,7 @@ def read_histograms(container: Container, name: str, description: Description) -
         array = _sum_channels(array, description.channel)
     elif description.channel is not None:
         raise InputError("channel is for .ptu and .sdt files. Leave it out.")
-    array = np.flip(
-        array, [k for k, axis in enumerate(description.axes) if axis in ("-time", "-frame")]
-    )
+    array = np.flip(array, _places(description.axes, "-time", "-frame"))
     if "frame" in axes:
         array = pick_frame(np.moveaxis(array, axes.index("frame"), 0), description.frame)
         axes.remove("frame")
@@ -81,7 +80,7 @@ def _sum_channels(counts: np.ndarray, channels: tuple[int, ...] | None) -> np.nd
         raise InputError(
             f"Choose a detector channel with --channel. The scan has: {listed or 'none'}."
         )
-    return np.sum([counts[index] for index in set(channels or totals)], 0, dtype=np.float32)
+    return counts[sorted(set(channels or totals))].sum(0, dtype=np.float32)
 
 
 def _unfold(array: np.ndarray, description: Description) -> np.ndarray:
@@ -155,9 +154,7 @@ def _lattice(shape: tuple[int, ...], axes: list[str], description: Description) 
     points = lattice_points(shape[roles.index("row")], shape[roles.index("column")], size)
     points = points if roles[0] == "row" else points.swapaxes(0, 1)
     # x and y grow with the index, where columns and rows fall.
-    return np.flip(
-        points, [k for k, axis in enumerate(axes) if axis in ("x", "y", "-row", "-column")]
-    )
+    return np.flip(points, _places(axes, "x", "y", "-row", "-column"))
 
 
 def _wall_points(
@@ -209,3 +206,7 @@ def _wall_points(
 
 def _direction(axis: str) -> np.ndarray:
     return np.eye(3)["xyz".index(axis[-1])] * (-1 if axis.startswith("-") else 1)
+
+
+def _places(axes: Sequence[str], *names: str) -> tuple[int, ...]:
+    return tuple(place for place, axis in enumerate(axes) if axis in names)

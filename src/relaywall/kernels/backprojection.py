@@ -31,16 +31,19 @@ _SIGNATURE = "f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1], f4[::1], f4, f4[:, :,
 
 
 @inline
-def _sideways(tiles: np.ndarray, tile: int, points: np.ndarray, pair: int, end: int) -> Any:
-    x = load(tiles, (tile, 0, 0)) - points[pair, end, 0]
-    y = load(tiles, (tile, 1, 0)) - points[pair, end, 1]
-    return x * x + y * y
+def _sideways(tiles: np.ndarray, tile: int, points: np.ndarray, pair: int) -> tuple[Any, Any, bool]:
+    """Squared sideways distances to the laser and the sensor point, and whether they are one."""
+    x, y, ends = load(tiles, (tile, 0, 0)), load(tiles, (tile, 1, 0)), points[pair]
+    a, b, c, d = x - ends[0, 0], y - ends[0, 1], x - ends[1, 0], y - ends[1, 1]
+    confocal = ends[0, 0] == ends[1, 0] and ends[0, 1] == ends[1, 1] and ends[0, 2] == ends[1, 2]
+    return a * a + b * b, c * c + d * d, confocal
 
 
 @inline
-def _path(sideways: tuple[Any, Any], depth: float, points: np.ndarray, pair: int) -> Any:
+def _path(sideways: tuple[Any, Any, bool], depth: float, points: np.ndarray, pair: int) -> Any:
     out, back = depth - points[pair, 0, 2], depth - points[pair, 1, 2]
-    return root(sideways[0] + out * out) + root(sideways[1] + back * back)
+    way_out = root(sideways[0] + out * out)
+    return way_out + (way_out if sideways[2] else root(sideways[1] + back * back))
 
 
 @inline
@@ -81,10 +84,7 @@ def accumulate(
     last = tables.shape[2] - SLACK
     for tile in range(len(tiles)):
         for pair in range(len(tables)):
-            sideways = (
-                _sideways(tiles, tile, points, pair, 0),
-                _sideways(tiles, tile, points, pair, 1),
-            )
+            sideways = _sideways(tiles, tile, points, pair)
             # Two short loops keep more roots in flight than one long one does.
             for index in range(len(depths)):
                 place = _path(sideways, depths[index], points, pair) - origin
@@ -122,10 +122,7 @@ def distribute(
     last = tables.shape[2] - SLACK
     for pair in range(len(tables)):
         for tile in range(len(tiles)):
-            sideways = (
-                _sideways(tiles, tile, points, pair, 0),
-                _sideways(tiles, tile, points, pair, 1),
-            )
+            sideways = _sideways(tiles, tile, points, pair)
             for index in range(len(depths)):
                 places = _path(sideways, depths[index], points, pair) - origin
                 places = smaller(larger(places, 0), last)

@@ -170,3 +170,16 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(values[2], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
 
     return types.void(array, index, _LANES), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start moving the lanes at a tuple index into the cache. Any address is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+    return types.void(array, index), generate

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from relaywall.kernels.fourier import Transform
 from relaywall.kernels.lanes import LANES, padded
 from relaywall.kernels.planes import mix, rectify, transpose
-from relaywall.kernels.runtime import share_out, workspace
+from relaywall.kernels.runtime import borrowed, share_out, workspace
 
 Finish = Literal["complex", "real", "magnitude", "power"]
 LineStep = Callable[[np.ndarray, int], None]
@@ -98,7 +98,7 @@ def filter_lattice(
     coefficient), changed in place. No transform is normalised.
     """
     rows, _, columns = source.shape
-    spectrum = workspace(*spectrum_shape(rows, padded_shape[1], *bases))
+    shape = spectrum_shape(rows, padded_shape[1], *bases)
     into, out_of = _entries(bases[0].mixing), _entries(bases[1].mixing.T.tocsr())
     parts_in = 2 if np.iscomplexobj(source) else 1
     parts_out = 1 if finish == "real" else 2
@@ -130,9 +130,10 @@ def filter_lattice(
             if finish == "complex":
                 target[row].imag = samples[:, 1, :columns]
 
-    share_out(analyse, rows)
-    share_out(step_through, padded_shape[1])
-    share_out(synthesise, rows)
+    with borrowed(*shape) as spectrum:
+        share_out(analyse, rows, "Transforming")
+        share_out(step_through, padded_shape[1], "Filtering")
+        share_out(synthesise, rows, "Transforming back")
 
 
 def _load(row: np.ndarray, work: _Rows) -> None:

@@ -3,8 +3,10 @@
 import functools
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -16,6 +18,8 @@ from relaywall.core.progress import track
 # Kernels allocate nothing, so reference counting would only slow their inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _CACHE_LINE = 64
+_MOST_KEPT = 256e6
+_SPARE: deque[np.ndarray] = deque(maxlen=1)
 _COMPILING = threading.Lock()
 
 
@@ -50,6 +54,25 @@ def workspace(*shape: int) -> np.ndarray:
     memory = np.zeros(count + _CACHE_LINE // 4, np.float32)
     start = -memory.ctypes.data % _CACHE_LINE // 4
     return memory[start : start + count].reshape(shape)
+
+
+@contextmanager
+def borrowed(*shape: int) -> Iterator[np.ndarray]:
+    """Work space with anything in it. One of up to 256 MB is kept for the next call.
+
+    Fresh pages can cost more than a whole solve, above all in a virtual machine.
+    """
+    count = math.prod(shape)
+    try:
+        memory = _SPARE.pop()
+    except IndexError:
+        memory = workspace(0)
+    if memory.size < count:
+        del memory
+        memory = workspace(count)
+    yield memory[:count].reshape(shape)
+    if memory.nbytes <= _MOST_KEPT:
+        _SPARE.append(memory)
 
 
 def share_out(work: Callable[[Iterator[int]], None], count: int, label: str | None = None) -> None:

@@ -37,7 +37,7 @@ class _Waves:
         x, y, fixed = lattice.x, lattice.y, lattice.fixed_point
         # Waves fade out half a wall past its edge, and must not wrap around in time till then.
         half = np.array([np.ptp(x), np.ptp(y), 0]) / 2
-        corners = [[x[-1], y[-1], 0] - half, [x[0], y[0], 0] + half]
+        corners = [np.subtract((x[-1], y[-1], 0), half), np.add((x[0], y[0], 0), half)]
         corners += [] if fixed is None else [fixed]
         bounds = np.stack([np.min(corners, 0), np.max(corners, 0)])
         self.spectrum = BandSpectrum.plan(time, band, Grid(x, y, z).path_range(bounds), gain)

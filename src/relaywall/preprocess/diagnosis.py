@@ -61,7 +61,8 @@ def _timing_problems(capture: Capture, gate: float | None) -> list[str]:
     narrow = (rows * near).sum(-1) > 0.6 * np.maximum(rows, 0).sum(-1)
     if gate is None and narrow.mean() > 0.8 and np.median(peaks) > 0.2:
         problems.append(
-            f"Most light is in one narrow peak, near a path of {np.median(peaks):.2f} m. That is right "
+            f"Most light is in one narrow peak, near a path of {np.median(peaks):.2f} m. "
+            "That is right "
             "for a small object; if it is the wall's return, the times need --time-zero peak."
         )
     return problems

@@ -1,10 +1,10 @@
 """A coarse look at a cleaned capture: is anything there, where, and how finely does it focus?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.signal import find_peaks
 
 from relaywall.classical.phasor import Phasor
 from relaywall.core.capture import Capture
@@ -19,6 +19,7 @@ _SIGNIFICANT = 5.0
 _CLEAN = 14.0
 _LEAST_SHARE = 0.1
 _MAJOR_SHARE = 0.3
+_DIP = 0.7
 
 
 @dataclass(frozen=True)
@@ -138,10 +139,9 @@ def _significant(focus: Focus, lenient: bool) -> np.ndarray:
 
 def _surfaces(focus: Focus, significant: np.ndarray) -> tuple[Surface, ...]:
     z, brightness = focus.z, focus.brightness
-    peaks, shape = find_peaks(np.pad(brightness, 1), prominence=0)
-    stands_out = shape["prominences"] >= 0.3 * brightness[peaks - 1]
-    focused = [significant[max(peak - 2, 0) : peak + 1].any() for peak in peaks]
-    peaks = peaks[stands_out & np.array(focused, bool)] - 1
+    peaks = np.array(
+        [k for k in _peaks(brightness) if significant[max(k - 1, 0) : k + 2].any()], int
+    )
     surfaces = []
     for peak in peaks[brightness[peaks] >= _LEAST_SHARE * brightness[peaks].max(initial=0)]:
         outside = np.flatnonzero((brightness < 0.2 * brightness[peak]) | ~significant)
@@ -153,3 +153,12 @@ def _surfaces(focus: Focus, significant: np.ndarray) -> tuple[Surface, ...]:
         extent = max(z[near] - margin, z[0]), min(z[far] + margin, z[-1])
         surfaces.append(Surface(*map(float, (z[peak], *extent, brightness[peak], focus.snr[peak]))))
     return tuple(surfaces)
+
+
+def _peaks(values: np.ndarray) -> Iterator[int]:
+    """The maxima that a clear dip parts from every higher one."""
+    for index, value in enumerate(values):
+        dips = np.flatnonzero(values < _DIP * value)
+        start, stop = dips[dips < index].max(initial=0), dips[dips > index].min(initial=len(values))
+        if value > 0 and start + np.argmax(values[start:stop]) == index:
+            yield index

@@ -48,11 +48,9 @@ def write_overview(result: Reconstruction, title: str, path: Path) -> None:
     _panel(side, "Side", volume.max(2).T, ("z", z), ("y", y), *grey)
     shown = _panel(depth, "Depth", result.depth, ("x", x), ("y", y), *_depth_colours(result))
     figure.colorbar(shown, depth.inset_axes((1.04, 0, 0.05, 1)), label="z (m)")
-    # True proportions, unless a thin slab or a long corridor would leave nothing to see.
-    for axes, across in ((top, x), (side, y)):
-        if not 0.4 < abs(z[1] - z[0]) / abs(across[1] - across[0]) < 2.5:
-            axes.set_aspect("auto")
-            axes.set_box_aspect(0.6 if axes is top else 1 / 0.6)
+    # Equal boxes and true proportions: the depth axis grows past the volume to fill its box.
+    for axes in (top, side):
+        axes.set(box_aspect=(y[0] - y[1]) / (x[0] - x[1]), adjustable="datalim", facecolor="black")
     if not result.found:
         front.text(0.5, 0.5, "Nothing found", color="white", ha="center", transform=front.transAxes)
     figure.suptitle(f"{title} ({result.method})", parse_math=False)
@@ -70,7 +68,9 @@ def _panel(
 ) -> AxesImage:
     axes.set(title=title, xlabel=f"{across[0]} (m)", ylabel=f"{down[0]} (m)")
     extent = (*across[1], down[1][1], down[1][0])
-    return axes.imshow(picture, colours, scale, extent=extent, interpolation="nearest")
+    shown = axes.imshow(picture, colours, scale, extent=extent, interpolation="nearest")
+    axes.autoscale()
+    return shown
 
 
 def _edges(axis: np.ndarray) -> tuple[float, float]:

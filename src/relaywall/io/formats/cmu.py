@@ -23,7 +23,8 @@ def read(file: Container, description: Description, sources: Sources) -> Capture
     rows = histograms.reshape(-1, histograms.shape[-1])
     if not {len(laser), len(sensor)} <= {1, len(rows)}:
         raise InputError(
-            f"Its {len(laser)} laser and {len(sensor)} sensor points do not pair up with histograms "
+            f"Its {len(laser)} laser and {len(sensor)} sensor points do not pair up with "
+            "histograms "
             f"of shape {histograms.shape}. Describe its axes, with --histograms NLOSDATA.transient."
         )
     shape = histograms.shape[:-1]
