@@ -90,7 +90,9 @@ def _light(capture: Capture) -> list[tuple[str, str]]:
     found, points = diagnose(capture), len(capture.rows)
     amount = f"{found.total / points:,.1f} a point, {found.total:,.0f} in all"
     if not found.counts:
-        amount = f"unknown, as the values are not whole counts; they sum to {found.total / points:.4g} a point"
+        amount = (
+            f"unknown: the values are not counts, and sum to {found.total / points:.4g} a point"
+        )
     return [
         ("photons", amount),
         ("background", f"{found.background:.3g} a bin"),

@@ -134,7 +134,7 @@ def _folders(files: list[Path], out: Path) -> dict[Path, Path]:
 
 
 def _stamp(path: Path, folder: Path) -> list[Any]:
-    """A file's place from the result's folder, which names no home folder, its size and its time."""
+    """A file's place from the result's folder, its size and its time."""
     state = path.stat()
     return [
         os.path.relpath(path.resolve(), folder.resolve()),

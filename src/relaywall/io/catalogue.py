@@ -92,6 +92,10 @@ def fetch(capture: PublicCapture, cache: Path | None = None, mirror: str | None 
     keys = find_description(capture.description).read_text("utf-8") if capture.description else ""
     keys = re.sub(r"(?m)^file = .*\n", "", keys)
     main = f'file = "{names[0]}"\n' if len(names) == 1 else ""
-    text = f"# {signature('description')}\n# By {capture.credit}. Licence: {capture.licence}\n{main}{keys}"
-    write_whole(folder, {"capture.toml": lambda to: to.write_text(text, "utf-8")}, "description")
+    text = f"# {signature('description')}\n# By {capture.credit}.\n# Licence: {capture.licence}\n"
+    write_whole(
+        folder,
+        {"capture.toml": lambda to: to.write_text(text + main + keys, "utf-8")},
+        "description",
+    )
     return folder / "capture.toml"

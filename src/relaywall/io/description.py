@@ -192,7 +192,7 @@ class Description:
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, need_units: bool = False) -> "Description":
-        """Check keys and values. Numbers are metres and seconds, unless `need_units` refuses them."""
+        """Check keys and values. Numbers are metres and seconds, or with `need_units` refused."""
         known = {field.name: field.metadata for field in dataclasses.fields(cls)}
         parsed = {}
         for key, value in values.items():

@@ -73,7 +73,9 @@ def subtract_ambient(capture: Capture) -> tuple[Capture, float]:
     profile = Profile.of(capture)
     levels = ambient_levels(capture, profile)
     rows = capture.rows.copy()
-    rows[:, profile.first : profile.stop] -= levels[:, None]
+    recorded = rows[:, profile.first : profile.stop]
+    recorded -= levels[:, None]
+    recorded[np.abs(recorded) < 1e-5 * np.abs(levels[:, None])] = 0  # rounding is not light
     return capture.with_rows(rows), float(levels.mean())
 
 

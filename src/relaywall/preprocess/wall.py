@@ -32,14 +32,12 @@ def as_seen_from_wall(capture: Capture) -> Capture:
     time = capture.time
     early = math.ceil(-time.start / time.bin_width - 0.5)
     if early > time.bins - 2:
-        raise InputError(
-            "All of the capture comes before time zero at the wall. Check its start time."
-        )
+        raise InputError("The capture ends before time zero at the wall. Check its start time.")
     return crop(capture, early, time.bins) if early > 0 else capture
 
 
 def remove_legs(capture: Capture) -> Capture:
-    """Shift each histogram by its own legs, to a fraction of a bin, keeping all that follows zero."""
+    """Shift each histogram by its own legs, to a fraction of a bin, keeping all after zero."""
     require_causal(capture)
     time, legs = capture.time, capture.scan.legs()
     start = max(0.0, time.start_length - legs.max())

@@ -38,7 +38,7 @@ def _depths(capture: Capture, profile: Profile) -> tuple[float, float]:
     first, last = bin_depths(capture)[[profile.first, profile.stop - 1]] - scan.wall_depth
     sideways = 0.0 if scan.is_confocal else float(np.linalg.norm(np.ptp(scan.bounds, axis=0))) / 2
     nearest = max(np.sqrt(max(first**2 - sideways**2, 0)) - 0.1, 0.02, capture.time.bin_length)
-    return scan.wall_depth + nearest, scan.wall_depth + max(last, nearest) + 0.05
+    return scan.wall_depth + min(nearest, last / 2 + first / 2), scan.wall_depth + last + 0.05
 
 
 def _noise_share(rows: np.ndarray) -> float:

@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from relaywall.cli import run
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+def missing(reason):
+    """CI has everything, so there an absence is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "captures").is_dir():
+        missing("other labs' captures are not at ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ytal_python():
+    if not (python := os.environ.get("YTAL_PYTHON")):
+        missing("YTAL_PYTHON does not name a Python that has y-tal")
+    return python
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command line, and return its status, output and errors."""
+
+    def call(*arguments):
+        status = run([str(each) for each in arguments])
+        return (status, *capsys.readouterr())
+
+    return call

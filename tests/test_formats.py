@@ -1,0 +1,217 @@
+"""Each layout gives the same picture of one capture."""
+
+import dataclasses
+import subprocess
+import tracemalloc
+
+import layouts
+import numpy as np
+import pytest
+from scenes import TIME, bright_depth, counted_ell, ell, likeness, scans
+from scipy.io import loadmat
+
+import relaywall
+from relaywall import Capture, RelaywallError, TimeAxis
+from relaywall.preprocess.resample import downsample
+from relaywall.simulate.scatterers import render_scatterers
+
+MAT_VERSIONS = pytest.mark.parametrize("save", [layouts.mat5, layouts.mat73])
+ZARAGOZA_RANKS = pytest.mark.parametrize(
+    ("colour", "reverse"), [(True, False), (True, True), (False, False), (False, True)]
+)
+
+
+@pytest.fixture(scope="module")
+def statue(shared):
+    """A real confocal capture over 2 m at 32 ps, which all the confocal layouts can hold."""
+    listed = relaywall.load(shared / "captures/point_lists/statue/full", "point_lists")
+    histograms = listed.scan.lattice.arrange(listed.histograms)
+    capture = Capture.confocal(histograms, bin_width=32e-12, wall_size=2.0)
+    return capture, relaywall.reconstruct(capture)
+
+
+@pytest.fixture(scope="module")
+def letter(shared):
+    """A rendered capture with one end fixed, off centre."""
+    capture = relaywall.load(shared / "rendered/F_single_offcentre_64.hdf5")
+    lattice = capture.scan.lattice
+    scan = relaywall.Scan(lattice.fixed_point, lattice.arrange(capture.scan.pairs[1]))
+    capture = Capture(lattice.arrange(capture.histograms), scan, capture.time)
+    return capture, relaywall.reconstruct(capture)
+
+
+def assert_same_picture(path, reference):
+    result = relaywall.reconstruct(relaywall.load(path))
+    np.testing.assert_allclose([result.x, result.y], [reference.x, reference.y], atol=1e-4)
+    assert likeness(result.image, reference.image) > 0.98
+    assert bright_depth(result) == pytest.approx(bright_depth(reference), abs=0.006)
+
+
+@MAT_VERSIONS
+@pytest.mark.parametrize(
+    "name", ["stanford_lct", "stanford_fk", "lfe", "nlost", "long_range", "cmu"]
+)
+def test_confocal_layouts(name, save, statue, tmp_path):
+    getattr(layouts, name)(tmp_path / "any name.dat", statue[0], save)
+    assert_same_picture(tmp_path / "any name.dat", statue[1])
+
+
+@MAT_VERSIONS
+@pytest.mark.parametrize("name", ["rsd", "phasor_field"])
+def test_non_confocal_layouts(name, save, letter, tmp_path):
+    getattr(layouts, name)(tmp_path / "capture.mat", letter[0], save)
+    assert_same_picture(tmp_path / "capture.mat", letter[1])
+
+
+@ZARAGOZA_RANKS
+@pytest.mark.parametrize("source", ["statue", "letter"])
+def test_zaragoza_ranks(colour, reverse, source, request, tmp_path):
+    capture, reference = request.getfixturevalue(source)
+    layouts.zaragoza(tmp_path / "capture.hdf5", capture, colour, reverse)
+    assert_same_picture(tmp_path / "capture.hdf5", reference)
+
+
+@pytest.mark.parametrize("source", ["statue", "letter"])
+def test_ytal_layout(source, request, tmp_path):
+    capture, reference = request.getfixturevalue(source)
+    relaywall.save(capture, tmp_path / "capture.hdf5", "ytal")
+    assert_same_picture(tmp_path / "capture.hdf5", reference)
+
+
+def test_a_bare_data_array_is_not_assumed_to_be_nlosts(tmp_path):
+    capture = counted_ell(wall_size=2.0)
+    layouts.mat5(tmp_path / "own.mat", {"data": capture.histograms.swapaxes(0, 1)})
+    with pytest.raises(RelaywallError, match="--description nlost"):
+        relaywall.load(tmp_path / "own.mat")
+    described = relaywall.load(tmp_path / "own.mat", "nlost")
+    assert (described.scan.lattice.arrange(described.histograms) == capture.histograms).all()
+
+
+def test_stanford_fk_downsamples_and_needs_its_calibration(tmp_path):
+    capture = counted_ell(wall_size=2.0)
+    layouts.stanford_fk(tmp_path / "meas_10min.mat", capture, layouts.mat5)
+    coarse = relaywall.load(tmp_path / "meas_10min.mat", downsample=2)
+    assert (coarse.histograms[0, 0, :256] == capture.histograms[:2, :2].sum((0, 1))).all()
+    np.testing.assert_allclose(coarse.scan.sensor[0, 0], capture.scan.sensor[:2, :2].mean((0, 1)))
+    with pytest.raises(RelaywallError, match="at least 26 x 26"):
+        downsample(capture, 13)
+    (tmp_path / "tof.mat").unlink()
+    with pytest.raises(RelaywallError, match=r"tof\.mat in the same folder"):
+        relaywall.load(tmp_path / "meas_10min.mat")
+
+
+def test_stanford_fk_sequences_need_a_frame(tmp_path):
+    frames = np.arange(3.0)[:, None, None, None] * np.ones((32, 32, 16))
+    layouts.mat5(tmp_path / "meas_32.mat", {"meas": frames})
+    layouts.mat5(tmp_path / "tof_32.mat", {"tofgrid": np.zeros((32, 32))})
+    assert (relaywall.load(tmp_path / "meas_32.mat", frame=2).histograms == 2).all()
+    with pytest.raises(RelaywallError, match="--frame N, from 0 to 2"):
+        relaywall.load(tmp_path / "meas_32.mat")
+
+
+@MAT_VERSIONS
+def test_stanford_fk_holds_its_array_once(save, tmp_path):
+    raw = np.ones((64, 64, 2048), np.float32)
+    save(tmp_path / "meas.mat", {"meas": raw})
+    save(tmp_path / "tof.mat", {"tofgrid": np.full((64, 64), 3200.0)})
+    tracemalloc.start()
+    relaywall.load(tmp_path / "meas.mat")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert raw.nbytes < peak < 1.5 * raw.nbytes
+
+
+def test_flags_cannot_contradict_a_known_layout_silently(tmp_path):
+    layouts.lfe(tmp_path / "bike0.mat", counted_ell(), layouts.mat5)
+    assert relaywall.load(tmp_path / "bike0.mat", wall_size="2m").scan.lattice.x[0] == 1
+    assert (
+        relaywall.load(
+            tmp_path / "bike0.mat", histograms="measlr", bin_width="8ps", wall_size="1m"
+        ).scan.lattice.x[0]
+        == 0.5
+    )
+    with pytest.raises(RelaywallError, match="Leave out wall_size"):
+        relaywall.load(tmp_path / "bike0.mat", wall_size="1m")
+
+
+@pytest.mark.parametrize("compressed", [True, False])
+def test_mat5_arrays_are_scipys(compressed, tmp_path):
+    from relaywall.io.containers import open_container
+
+    generator = np.random.default_rng(0)
+    kinds = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8", "?"]
+    fields = {
+        f"a{k}": generator.integers(0, 99, (k + 1, 1, 3)).astype(kind)
+        for k, kind in enumerate(kinds)
+    }
+    others = {"text": "words", "cells": np.array([1, "a"], object), "none": np.zeros((0, 0))}
+    save = layouts.mat5 if compressed else layouts.mat5_plain
+    save(
+        tmp_path / "all.mat", {**others, **fields, "outer": {**others, "inner": fields, "last": 7}}
+    )
+    file, expected = open_container(tmp_path / "all.mat"), loadmat(tmp_path / "all.mat")
+    for name in fields:
+        np.testing.assert_array_equal(file.array(name), expected[name], strict=True)
+        np.testing.assert_array_equal(file.array(f"outer.inner.{name}"), expected[name])
+    assert file.number("outer.last") == 7 and not file.has("text")
+
+
+def full_capture(kind):
+    scan = dataclasses.replace(
+        scans()[kind], laser_origin=[-1, 0, 0.6], sensor_origin=[-1, 0.2, 0.5]
+    )
+    capture = render_scatterers(ell()[::20], scan, TimeAxis(64e-12, 200, 5e-9, True))
+    lit = np.random.default_rng(0).uniform(1, 2, scan.shape)
+    return dataclasses.replace(capture, illumination=lit, pulse_width=7e-11, spot_radius=0.01)
+
+
+@pytest.mark.parametrize("kind", scans())
+@pytest.mark.parametrize("name", ["capture.h5", "capture.mat"])
+def test_our_capture_file_keeps_everything(kind, name, tmp_path):
+    capture = full_capture(kind)
+    relaywall.save(capture, tmp_path / name)
+    again = relaywall.load(tmp_path / name)
+    assert (again.time, again.pulse_width, again.spot_radius) == (capture.time, 7e-11, 0.01)
+    np.testing.assert_array_equal(again.histograms, capture.histograms)
+    np.testing.assert_array_equal(again.illumination, capture.illumination)
+    np.testing.assert_array_equal(again.scan.pairs, capture.scan.pairs)
+    np.testing.assert_array_equal(again.scan.legs(), capture.scan.legs())
+
+
+@pytest.mark.parametrize("kind", scans())
+def test_every_scan_survives_ytals_format(kind, tmp_path):
+    capture = full_capture(kind)
+    relaywall.save(capture, tmp_path / "capture.hdf5", "ytal")
+    before, after = (
+        relaywall.reconstruct(each, "bp", preprocess=False, pixels=12, slices=8).volume
+        for each in (capture, relaywall.load(tmp_path / "capture.hdf5"))
+    )
+    assert likeness(after, before) > 0.9999
+
+
+def test_a_newer_capture_file_asks_for_an_upgrade(tmp_path):
+    layouts.hdf5(tmp_path / "new.h5", {"relaywall_capture_version": 2})
+    with pytest.raises(RelaywallError, match=r"version is 2.*Upgrade"):
+        relaywall.load(tmp_path / "new.h5")
+
+
+@pytest.mark.parametrize(
+    "kind", ["confocal", "fixed laser", "fixed sensor outside", "scattered", "exhaustive"]
+)
+def test_ytal_opens_our_files_and_finds_the_target(kind, ytal_python, tmp_path):
+    target = [0.2, -0.1, 0.5]
+    relaywall.save(
+        render_scatterers(np.array([target]), scans()[kind], TIME), tmp_path / "ours.hdf5", "ytal"
+    )
+    program = (
+        "import sys, numpy, tal\n"
+        "capture = tal.io.read_capture(sys.argv[1])\n"
+        "axis = numpy.arange(-2, 3) / 10\n"
+        "voxels = numpy.stack(numpy.meshgrid(axis, axis, axis + 0.6), -1).reshape(-1, 3)\n"
+        "volume = tal.reconstruct.bp.solve(capture, volume_xyz=voxels, progress=False)\n"
+        "print(*voxels[volume.argmax()])"
+    )
+    output = subprocess.check_output(
+        [ytal_python, "-c", program, tmp_path / "ours.hdf5"], text=True
+    )
+    np.testing.assert_allclose(np.array(output.splitlines()[-1].split(), float), target)

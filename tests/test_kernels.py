@@ -1,0 +1,69 @@
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relaywall.kernels.fourier import Transform, fast_size
+from relaywall.kernels.projection import weigh_and_project
+from relaywall.kernels.runtime import share_out, workspace
+
+
+@given(st.integers(1, 700), st.booleans(), st.data())
+def test_the_transform_is_numpys(least, inverse, data):
+    size = fast_size(least)
+    first_input, first_output = (data.draw(st.integers(0, size - 1)) for _ in range(2))
+    source = workspace(data.draw(st.integers(1, size - first_input)), 2, 32)
+    target = workspace(data.draw(st.integers(1, size - first_output)), 2, 32)
+    source[:] = np.random.default_rng(least).normal(size=source.shape)
+    Transform(size)(
+        source, target, inverse=inverse, first_input=first_input, first_output=first_output
+    )
+    lines = np.pad(source[:, 0] + 1j * source[:, 1], [(first_input, 0), (0, 0)])
+    whole = np.fft.ifft(lines, size, 0, norm="forward") if inverse else np.fft.fft(lines, size, 0)
+    expected = whole[first_output : first_output + len(target)]
+    assert size >= least
+    np.testing.assert_allclose(target[:, 0] + 1j * target[:, 1], expected, atol=2e-4)
+
+
+def test_projection_is_numpys():
+    generator = np.random.default_rng(0)
+    volume = generator.normal(size=(9, 37, 21)).astype(np.float32)
+    rows, columns = generator.random((9, 37)), generator.random((9, 21))
+    expected = volume.clip(0) * rows[..., None] * columns[:, None]
+    image, index = weigh_and_project(volume, rows, columns)
+    np.testing.assert_allclose(volume, expected, rtol=1e-5)
+    assert (image == volume.max(0)).all() and (index == volume.argmax(0)).all()
+
+
+def test_each_item_is_shared_out_once_and_errors_come_back():
+    seen = []
+    share_out(seen.extend, 1000)
+    assert sorted(seen) == list(range(1000))
+    with pytest.raises(ZeroDivisionError):
+        share_out(lambda items: [1 / (item - 5) for item in items], 10)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="picks x86 instruction sets")
+@pytest.mark.parametrize("features", ["+avx,+avx2,+fma", "+sse4.1"])
+def test_kernels_agree_on_narrower_processors(features, tmp_path):
+    program = (
+        "import torch, relaywall\n"
+        "from relaywall.operators.migration import Migration\n"
+        "migrate = Migration((9, 12), (0.03, 0.02), relaywall.TimeAxis(32e-12, 70))\n"
+        "data = torch.rand(9, 12, 70)\n"
+        "print(float((migrate(data) - migrate(data.double())).norm() / migrate(data).norm()))"
+    )
+    target = {
+        "NUMBA_CPU_NAME": "x86-64",
+        "NUMBA_CPU_FEATURES": features,
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    assert (
+        float(subprocess.check_output([sys.executable, "-c", program], env=os.environ | target))
+        < 1e-4
+    )

@@ -1,0 +1,165 @@
+"""One contract for every operator, and the physics that ties them to each other."""
+
+import copy
+import importlib.util
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scenes import TIME, ell, relative_error, scans
+
+from relaywall import RelaywallError, Scan, TimeAxis
+from relaywall.core.grid import Grid
+from relaywall.core.scan import lattice_points
+from relaywall.operators.backprojection import Backprojection
+from relaywall.operators.band import Band
+from relaywall.operators.light_cone import LightCone
+from relaywall.operators.migration import Migration
+from relaywall.operators.plane_waves import ConfocalWaves, FixedPointWaves
+from relaywall.simulate.scatterers import render_scatterers
+
+KINDS = ["fk", "lct", "confocal waves", "fixed waves", "bp", "phasor bp"]
+
+
+def build(kind, rows, columns, bins, start=3e-10):
+    time = TimeAxis(64e-12, bins, start)
+    points = lattice_points(rows, columns, (0.021 * columns, 0.017 * rows))
+    confocal, fixed = Scan(points, points), Scan([0.02, -0.01, 0], points)
+    lattice, band, gain = confocal.lattice, Band(0.09, 0.3), np.linspace(1, 2, bins)
+    z = np.linspace(0.03, time.paths[-1] / 2 + 0.02, 5)
+    grid, part = Grid(lattice.x, lattice.y, z), slice(1, bins - 1)
+    return {
+        "fk": lambda: Migration((rows, columns), lattice.pitch, time, gain=gain, slices=part),
+        "lct": lambda: LightCone(
+            (rows, columns), lattice.pitch, time, snr=1, gain=gain, slices=part
+        ),
+        "confocal waves": lambda: ConfocalWaves(lattice, time, z, band, gain=gain),
+        "fixed waves": lambda: FixedPointWaves(fixed.lattice, time, z, band, gain=gain),
+        "bp": lambda: Backprojection(fixed, time, grid, gain=gain),
+        "phasor bp": lambda: Backprojection(confocal, time, grid, band, gain=gain),
+    }[kind]()
+
+
+def random_pair(operator, batch=(), dtype=torch.float32):
+    generator = torch.Generator().manual_seed(0)
+    histograms = torch.randn(*batch, *operator.input_shape, dtype=dtype, generator=generator)
+    dtype = dtype.to_complex() if operator.is_complex else dtype
+    return histograms, torch.randn(*batch, *operator.output_shape, dtype=dtype, generator=generator)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(
+    st.integers(2, 37), st.integers(2, 37), st.integers(4, 90), st.sampled_from([0, 3e-10, 2e-9])
+)
+def test_kernels_equal_their_torch_twins_at_any_size(kind, rows, columns, bins, start):
+    tuned = build(kind, rows, columns, bins, start)
+    plain = copy.copy(tuned)
+    plain.tuned = False
+    histograms, volume = random_pair(tuned)
+    assert relative_error(tuned(histograms), plain(histograms)) < 1e-3
+    assert relative_error(tuned.magnitude(histograms), plain(histograms).abs()) < 1e-3
+    assert relative_error(tuned.adjoint(volume), plain.adjoint(volume)) < 1e-3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-12)])
+def test_dot_product(kind, dtype, tolerance):
+    operator = build(kind, 11, 18, 45)
+    histograms, volume = random_pair(operator, (2,), dtype)
+    forward = operator(histograms)
+    gap = (forward.conj() * volume).real.sum() - (histograms * operator.adjoint(volume)).sum()
+    assert abs(gap) < tolerance * forward.norm() * volume.norm()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_adjoint_is_the_dense_matrix_transposed(kind):
+    operator = build(kind, 2, 3, 6)
+    inputs, outputs = (
+        torch.eye(np.prod(shape)).unflatten(1, shape)
+        for shape in (operator.input_shape, operator.output_shape)
+    )
+    matrix = operator(inputs).flatten(1)
+    assert relative_error(operator.adjoint(outputs).flatten(1).T, matrix.real) < 1e-4
+    if operator.is_complex:
+        assert relative_error(operator.adjoint(1j * outputs).flatten(1).T, matrix.imag) < 1e-4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_gradients(kind):
+    operator = build(kind, 2, 3, 6)
+    histograms, volume = (
+        each.requires_grad_() for each in random_pair(operator, (), torch.float64)
+    )
+    assert torch.autograd.gradcheck(operator, histograms, fast_mode=True)
+    assert torch.autograd.gradcheck(operator.adjoint, volume, fast_mode=True)
+    assert torch.autograd.gradgradcheck(operator, histograms, fast_mode=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_leading_axes_are_a_batch(kind):
+    operator = build(kind, 5, 4, 20)
+    histograms, _ = random_pair(operator, (2, 3))
+    assert relative_error(operator(histograms)[1, 2], operator(histograms[1, 2])) < 1e-5
+    with pytest.raises(RelaywallError, match="end in"):
+        operator(histograms[..., 1:])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("kind", KINDS)
+def test_cuda_equals_the_cpu(kind):
+    operator = build(kind, 20, 33, 70)
+    histograms, volume = random_pair(operator, (2,))
+    assert relative_error(operator(histograms.cuda()).cpu(), operator(histograms)) < 1e-3
+    assert relative_error(operator.adjoint(volume.cuda()).cpu(), operator.adjoint(volume)) < 1e-3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_tensor_follows_the_input_to_its_device(kind):
+    """The meta device refuses to mix with the CPU, as a GPU does."""
+    operator = build(kind, 5, 4, 20)
+    histograms, volume = (each.to("meta") for each in random_pair(operator))
+    assert operator(histograms).is_meta and operator.adjoint(volume).is_meta
+
+
+def test_backprojection_of_a_ramp_is_the_path_length():
+    scan = scans()["scattered"]
+    grid = Grid(np.linspace(0.3, -0.3, 7), np.linspace(0.2, -0.2, 5), np.linspace(0.1, 0.4, 3))
+    ramps = torch.from_numpy(np.tile(TIME.paths, (900, 1))).float()
+    voxels = np.stack(np.meshgrid(grid.z, grid.y, grid.x, indexing="ij")[::-1], -1)[..., None, :]
+    paths = sum(np.linalg.norm(voxels - ends, axis=-1) for ends in scan.pairs)
+    assert relative_error(Backprojection(scan, TIME, grid)(ramps), paths.sum(-1)) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("name", "waves"), [("confocal", ConfocalWaves), ("fixed laser", FixedPointWaves)]
+)
+def test_the_fft_phasor_is_the_backprojected_one_in_scale_and_phase(name, waves):
+    scan, z, band = scans()[name], np.linspace(0.3, 0.7, 17), Band(0.14, 0.28)
+    histograms = torch.from_numpy(render_scatterers(ell(), scan, TIME).histograms)
+    summed = Backprojection(scan, TIME, Grid(scan.lattice.x, scan.lattice.y, z), band)
+    assert (
+        relative_error(
+            waves(scan.lattice, TIME, z, band)(histograms), summed(histograms.flatten(0, 1))
+        )
+        < 0.15
+    )
+
+
+def test_fk_and_lct_give_the_textbook_volumes(shared):
+    specification = importlib.util.spec_from_file_location(
+        "textbook", shared / "yardstick/textbook.py"
+    )
+    textbook = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(textbook)
+    histograms = torch.rand(32, 16, 256, generator=torch.Generator().manual_seed(0))
+    geometry, distance = ((32, 16), (0.02, 0.02), TIME), (np.arange(256) + 0.5) / 256
+    plain = histograms.shape, TIME.bin_length, 0.02
+    # The textbook leaves in the dimming that its interpolation causes.
+    fk = Migration(*geometry, gain=distance * np.sinc(np.arange(256) / 512) ** 2).intensity(
+        histograms
+    )
+    lct = LightCone(*geometry, snr=0.1, gain=distance**4)(histograms).clamp_min(0)
+    assert relative_error(fk.permute(1, 2, 0), textbook.plan_fk(*plain)(histograms)) < 1e-4
+    assert relative_error(lct.permute(1, 2, 0), textbook.plan_lct(*plain)(histograms)) < 1e-4
