@@ -42,7 +42,10 @@ def command(capsys):
     """Run a command line, and return its status, output and errors."""
 
     def call(*arguments):
-        status = run([str(each) for each in arguments])
+        try:
+            status = run([str(each) for each in arguments])
+        except SystemExit as exit:
+            status = exit.code
         return (status, *capsys.readouterr())
 
     return call

@@ -82,8 +82,10 @@ def test_cut_and_corrupt_instrument_files(name, shared, tmp_path):
 def test_cut_and_corrupt_descriptions(tmp_path):
     np.savez(tmp_path / "scan.npz", counts=COUNTS, points=FIXED.scan.sensor)
     (tmp_path / "capture.toml").write_text(
-        'file = "scan.npz"\nhistograms = "counts"\naxes = ["point", "point", "time"]\nbin_width = "32ps"\n'
-        'laser = ["0m", "0m", "0m"]\nsensor = "points"\npoint_scale = "1m"\ntime_zero = "2bins"\nbins = 10\n'
+        'file = "scan.npz"\nhistograms = "counts"\naxes = ["point", "point", "time"]\n'
+        'bin_width = "32ps"\n'
+        'laser = ["0m", "0m", "0m"]\nsensor = "points"\npoint_scale = "1m"\n'
+        'time_zero = "2bins"\nbins = 10\n'
     )
     cut_and_corrupt(tmp_path / "capture.toml", {}, 100)
 

@@ -63,7 +63,7 @@ def test_exports_are_in_metres(command):
     )
     result = relaywall.load_result("out/result.h5")
     volume, header = nrrd.read("out/volume.nrrd")
-    assert (volume.T == result.volume).all()
+    assert (result.volume == volume.T).all()
     corner = header["space origin"] + (np.array(volume.shape) - 1) @ header["space directions"]
     np.testing.assert_allclose(corner, [result.x[-1], result.y[-1], result.z[-1]])
     with tifffile.TiffFile("out/volume.tif") as tiff:

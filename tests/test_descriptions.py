@@ -11,7 +11,11 @@ from relaywall.simulate.scatterers import render_scatterers
 
 CAPTURE = counted_ell()
 LATTICE = {"bin_width": "32ps", "wall_size": "1m,80cm"}
-TEXT = 'file = "scan.npy"\nbin_width = "32ps"\nwall_size = ["1m", "80cm"]\naxes = ["row", "column", "time"]\n'
+TEXT = """file = "scan.npy"
+bin_width = "32ps"
+wall_size = ["1m", "80cm"]
+axes = ["row", "column", "time"]
+"""
 
 
 def arranged(capture):
@@ -42,7 +46,7 @@ def test_a_bare_array_needs_only_two_keys(save, tmp_path):
         relaywall.load(tmp_path / "scan.npz")
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 @pytest.mark.parametrize(
     ("names", "flips"),
     [
@@ -109,7 +113,7 @@ def test_a_wall_off_zero_needs_its_side_and_is_rotated_not_mirrored(tmp_path):
 
 def test_one_end_fixed_on_a_lattice(folder):
     capture = relaywall.load(folder / "scan.npy", laser="10cm, -5cm, 0m", **LATTICE)
-    assert capture.scan.lattice.fixed_point.tolist() == [0.1, -0.05, 0]
+    assert capture.scan.lattice.fixed_point == pytest.approx([0.1, -0.05, 0])
 
 
 @pytest.fixture(scope="module")

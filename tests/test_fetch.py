@@ -18,10 +18,11 @@ def served(tmp_path, monkeypatch):
     """A catalogue of one capture, its file, and the flags that reach it on loopback."""
     (folder := tmp_path / "site/lab/code/abc").mkdir(parents=True)
     layouts.mat5(file := folder / "7.mat", {"sig": np.ones((4, 4, 16))})
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
     (listing := tmp_path / "catalogue.toml").write_text(
         '[lab]\ncredit = "A test"\nlicence = "CC0"\nrepository = "lab/code"\ncommit = "abc"\n'
         '[lab.captures.seven]\ndescription = "range_18m"\n'
-        f'files = [{{ path = "7.mat", sha256 = "{hashlib.sha256(file.read_bytes()).hexdigest()}" }}]'
+        f'files = [{{ path = "7.mat", sha256 = "{digest}" }}]'
     )
     monkeypatch.setattr(catalogue, "CATALOGUE", listing)
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scenes import TIME, bright_depth, counted_ell, ell, likeness, scans
 from scipy.io import loadmat
+from scipy.ndimage import gaussian_filter
 
 import relaywall
 from relaywall import Capture, RelaywallError, TimeAxis
@@ -41,10 +42,15 @@ def letter(shared):
 
 
 def assert_same_picture(path, reference):
-    result = relaywall.reconstruct(relaywall.load(path))
-    np.testing.assert_allclose([result.x, result.y], [reference.x, reference.y], atol=1e-4)
-    assert likeness(result.image, reference.image) > 0.98
-    assert bright_depth(result) == pytest.approx(bright_depth(reference), abs=0.006)
+    """Closely under the same settings, and in its shapes under whichever `auto` chooses."""
+    capture = relaywall.load(path)
+    repeated = relaywall.reconstruct(capture, reference.method, **reference.settings)
+    automatic = relaywall.reconstruct(capture)
+    assert likeness(repeated.image, reference.image) > 0.98
+    assert likeness(gaussian_filter(automatic.image, 1), gaussian_filter(reference.image, 1)) > 0.95
+    for result in (repeated, automatic):
+        np.testing.assert_allclose([result.x, result.y], [reference.x, reference.y], atol=1e-4)
+        assert bright_depth(result) == pytest.approx(bright_depth(reference), abs=0.01)
 
 
 @MAT_VERSIONS

@@ -11,7 +11,8 @@ from relaywall import Capture, RelaywallError, Scan, TimeAxis
 from relaywall.methods import METHODS
 from relaywall.simulate.scatterers import render_scatterers
 
-TARGET = np.array([[0.21, -0.13, 0.55]])
+# Straight ahead of a scan point: seen askew, a sideways miss would count as a miss in depth too.
+TARGET = np.array([[0.197, -0.134, 0.55]])
 ALL = ["auto", *METHODS]
 CASES = [
     (method, kind)

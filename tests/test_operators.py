@@ -28,7 +28,7 @@ def build(kind, rows, columns, bins, start=3e-10):
     points = lattice_points(rows, columns, (0.021 * columns, 0.017 * rows))
     confocal, fixed = Scan(points, points), Scan([0.02, -0.01, 0], points)
     lattice, band, gain = confocal.lattice, Band(0.09, 0.3), np.linspace(1, 2, bins)
-    z = np.linspace(0.03, time.paths[-1] / 2 + 0.02, 5)
+    z = np.linspace(time.paths[0] / 2 + 0.005, time.paths[-1] / 2 + 0.02, 5)
     grid, part = Grid(lattice.x, lattice.y, z), slice(1, bins - 1)
     return {
         "fk": lambda: Migration((rows, columns), lattice.pitch, time, gain=gain, slices=part),

@@ -7,6 +7,7 @@ from relaywall.core.grid import Grid
 from relaywall.core.scan import Scan
 
 _LEAST_SHARE = 0.04
+_MOST_OBLIQUE = 10
 
 
 def range_gain(capture: Capture, power: float) -> np.ndarray:
@@ -33,20 +34,18 @@ def aperture_gains(scan: Scan, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 def backprojection_gains(
     capture: Capture, grid: Grid, falloff: float
-) -> tuple[np.ndarray | float, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Gains for the time bins and for the voxels that turn a plain sum into albedo.
 
-    Each leg of length r is undone by r^(falloff / 2), and each scan point counts by the solid
-    angle z / r^3 that it covers. A fixed point's leg is known at each voxel; other lengths are
-    taken as half the path. A fixed point sees most surfaces askew, so there the scanned leg's
-    two cosines, z^2 / r^2, are undone as well.
+    Light fades as r^-falloff, and each scan point counts by 1 / r^2, the solid angle that it
+    covers. Both go into the bins, with r as half the path, since a gain that grew with depth
+    would push a broad peak back. A fixed point sees off-axis voxels askew and from afar; its
+    leg is known at each voxel, so that is undone there.
     """
-    ahead = np.maximum(grid.z - capture.scan.wall_depth, 0)[:, None, None]
-    fixed = capture.scan.fixed_point
-    if fixed is None:
-        return range_gain(capture, falloff - 3), ahead.astype(np.float32)
-    sideways = (grid.y[:, None] - fixed[1]) ** 2 + (grid.x - fixed[0]) ** 2
-    leg = np.sqrt(sideways.astype(np.float32) + (ahead**2).astype(np.float32))
-    return range_gain(capture, falloff / 2 - 1), leg ** (falloff / 2) / np.maximum(
-        ahead, capture.scan.spacing
-    ).astype(np.float32)
+    fixed, obliquity = capture.scan.fixed_point, np.ones((1, 1, 1), np.float32)
+    if fixed is not None:
+        sideways = (grid.y[:, None] - fixed[1]) ** 2 + (grid.x - fixed[0]) ** 2
+        ahead = np.maximum(grid.z - capture.scan.wall_depth, capture.scan.spacing)[:, None, None]
+        secants = 1 + sideways.astype(np.float32) / ahead.astype(np.float32) ** 2
+        obliquity = np.minimum(secants, _MOST_OBLIQUE) ** (falloff / 8)
+    return range_gain(capture, falloff - 2), obliquity

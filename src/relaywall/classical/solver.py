@@ -60,6 +60,8 @@ class Solver(Options, ABC):
             raise InputError("The counts are too large for float32. Scale the histograms down.")
         depth = _peak_depths(volume, nearest, grid.z)
         depth[(image < (solver.threshold or 0) * image.max()) | (image == 0)] = np.nan
+        if len(grid.z) > 2:  # light that still grows at the volume's end is no surface there
+            depth[(nearest == 0) | (nearest == len(grid.z) - 1)] = np.nan
         settings = dataclasses.asdict(solver)
         notes = (f"{self.name}: {solver.summary()}",)
         return Reconstruction(

@@ -37,9 +37,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
         complain(error)
     except MemoryError:
         complain("The memory ran out. Narrow --depths, raise --rebin or use --downsample.")
-    except KeyboardInterrupt:
-        complain("Interrupted.")
-        return 130
     return 1
 
 

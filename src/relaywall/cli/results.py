@@ -41,7 +41,8 @@ def save_and_report(
     if result.found:
         depths = result.depth[np.isfinite(result.depth)]
         near, far = np.percentile(depths, (2, 98))
-        bright = np.nanmedian(result.depth[result.image >= 0.7 * result.image.max()])
+        brightness = result.image[np.isfinite(result.depth)]
+        bright = np.median(depths[brightness >= 0.7 * brightness.max()])
         say(f"  surfaces from {near:.2f} to {far:.2f} m, the brightest at {bright:.2f} m")
     writers: list[Writer] = [
         partial(write_image, result),

@@ -19,6 +19,7 @@ def read_described(description: Description, sources: Sources, notes: list[str])
     """The capture, with what was assumed or found on the way added to `notes`."""
     container, name = sources.resolve(description.histograms)
     _require_geometry(container, name, description)
+    _refuse_idle_keys(description)
     if description.axes is None:
         axes = usual_axes(container, name, description)
         description = dataclasses.replace(description, axes=axes)
@@ -59,6 +60,21 @@ def _require_geometry(container: Container, name: str, description: Description)
             f"or run 'relaywall info' on it for a description to fill in.{hint}",
             container,
         )
+
+
+def _refuse_idle_keys(description: Description) -> None:
+    """A key that changes nothing means that the file is not being read as its user thinks."""
+    listed = isinstance(description.laser, str) or isinstance(description.sensor, str)
+    shifted = description.time_table or description.calibration or description.time_zero == "peak"
+    needs = {
+        "point_axes": (listed, "an array of laser or sensor points"),
+        "point_scale": (listed, "an array of laser or sensor points"),
+        "time_table_unit": (description.time_table, "time_table"),
+        "periodic": (shifted, "a time zero for each point"),
+    }
+    for key, (met, what) in needs.items():
+        if getattr(description, key) and not met:
+            raise InputError(f"{key} has no effect without {what}. Add that, or leave it out.")
 
 
 def _time_zeros(

@@ -76,7 +76,7 @@ def _write_ytal(capture: Capture, path: Path) -> None:
             ("sensor", sensor, capture.scan.sensor_origin),
         )
         for end, points, origin in ends:
-            file[f"{end}_xyz"] = h5py.Empty("f8") if origin is None else origin
+            file[f"{end}_xyz"] = np.full(3, np.nan) if origin is None else origin
             file[f"{end}_grid_xyz"] = points
             file[f"{end}_grid_normals"] = np.broadcast_to([0.0, 0.0, 1.0], points.shape)
             file[f"{end}_grid_format"] = np.array([points.ndim - 1], "i4")

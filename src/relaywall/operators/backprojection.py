@@ -16,8 +16,9 @@ from relaywall.kernels.backprojection import SLACK, TILE, accumulate, distribute
 from relaywall.kernels.fourier import fast_size
 from relaywall.kernels.runtime import share_out, workspace
 from relaywall.operators.band import Band, BandSpectrum
-from relaywall.operators.lattice import analyse, slab_count, synthesise
+from relaywall.operators.lattice import slab_count
 from relaywall.operators.linear import LinearOperator, require_device_memory
+from relaywall.operators.lines import analyse, synthesise
 
 _SAMPLES_A_WAVE = 8
 _PAIRS_AT_ONCE = 512
@@ -53,7 +54,6 @@ class Backprojection(LinearOperator):
             self._samples = math.ceil((last - first) / step) + 2
             turned = spectrum.weights * np.exp(2j * np.pi * spectrum.wavenumbers * first)
             self._weights = torch.from_numpy(turned)
-            self._mixing = torch.from_numpy(spectrum.basis.mixing.toarray())
         # Centred, so that float32 keeps its precision in a frame whose origin is far away.
         centre = scan.bounds.mean(0)
         self._points = (np.stack(scan.pairs, 1) - centre) / step
@@ -67,7 +67,7 @@ class Backprojection(LinearOperator):
         if self._spectrum is None:
             return pad(histograms * self._gain.to(histograms), (1, SLACK))[:, :, None]
         basis = self._spectrum.basis
-        lines = analyse(histograms @ self._mixing.to(histograms).T, basis)
+        lines = analyse(histograms, basis)
         wave = fft.ifft(
             pad(lines * self._weights.to(lines), (basis.first, 0)), self._size, norm="forward"
         )
@@ -83,7 +83,7 @@ class Backprojection(LinearOperator):
         wave = pad(torch.complex(*tables.unbind(2)), (0, -self._samples % self._size))
         lines = fft.fft(wave.unflatten(-1, (-1, self._size)).sum(-2))
         lines = lines[..., basis.first : basis.first + basis.count] * self._weights.conj().to(lines)
-        return synthesise(lines, basis).real @ self._mixing.to(tables)
+        return synthesise(lines, basis).real
 
     def _chunks(self, batch: Tensor, label: str) -> Iterator[slice]:
         needed = 32 * len(batch) * math.prod(self.output_shape)

@@ -10,6 +10,7 @@ from torch import Tensor, fft
 from relaywall.kernels.fourier import fast_size
 from relaywall.kernels.lattice import Finish, LineBasis, LineStep, filter_lattice, spectrum_shape
 from relaywall.operators.linear import LinearOperator, batch_axes, require_device_memory
+from relaywall.operators.lines import analyse, synthesise
 
 _SLAB_ELEMENTS = {"cpu": 2**18, "cuda": 2**25}
 
@@ -46,7 +47,7 @@ class LatticeOperator(LinearOperator):
         """The same map as a kernel call, with work space for one thread."""
 
     def magnitude(self, histograms: Tensor) -> Tensor:
-        return self._infer(histograms, "magnitude")
+        return self._infer(histograms, "magnitude") if self.is_complex else self(histograms).abs()
 
     def _infer(self, histograms: Tensor, finish: Finish, take_root: bool = False) -> Tensor:
         batch = batch_axes(histograms, self.input_shape)
@@ -101,9 +102,8 @@ class LatticeOperator(LinearOperator):
         longest = max(basis.count for basis in bases)
         spectrum = source.new_empty(count, rows, width, longest, dtype=source.dtype.to_complex())
         step = slab_count(count * max(height, width) * longest, source.device)
-        mixing = [torch.from_numpy(basis.mixing.toarray()).to(source.real) for basis in bases]
         for row in range(0, rows, step):
-            lines = analyse(_mixed(source[:, row : row + step].mT, mixing[0].T), bases[0])
+            lines = analyse(source[:, row : row + step].mT, bases[0])
             spectrum[:, row : row + step, :, : bases[0].count] = fft.fft(lines, width, dim=2)
         for column in range(0, width, step):
             part = slice(column, column + step)
@@ -113,29 +113,8 @@ class LatticeOperator(LinearOperator):
         for row in range(0, rows, step):
             lines = spectrum[:, row : row + step, :, : bases[1].count]
             lines = fft.ifft(lines, dim=2, norm="forward")[:, :, :columns]
-            samples = _mixed(synthesise(lines, bases[1]), mixing[1])
+            samples = synthesise(lines, bases[1])
             target[:, row : row + step] = _finished(samples, finish).mT
-
-
-def analyse(cells: Tensor, basis: LineBasis) -> Tensor:
-    """The coefficients of cells that lie along the last axis."""
-    if basis.size is None:
-        return cells
-    return fft.fft(cells, basis.size)[..., basis.first : basis.first + basis.count]
-
-
-def synthesise(coefficients: Tensor, basis: LineBasis) -> Tensor:
-    """The adjoint of `analyse`."""
-    if basis.size is None:
-        return coefficients
-    spectrum = torch.nn.functional.pad(coefficients, (basis.first, 0))
-    return fft.ifft(spectrum, basis.size, norm="forward")[..., : basis.mixing.shape[0]]
-
-
-def _mixed(lines: Tensor, matrix: Tensor) -> Tensor:
-    if lines.is_complex():
-        return torch.complex(lines.real @ matrix, lines.imag @ matrix)
-    return lines @ matrix
 
 
 def _finished(samples: Tensor, finish: Finish) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from scipy.sparse import diags_array
 from torch import Tensor
 
+from relaywall.core.memory import SMALLER_JOB, require_memory
 from relaywall.core.time_axis import TimeAxis
 from relaywall.kernels.fourier import fast_size
 from relaywall.kernels.lanes import padded
@@ -38,6 +39,9 @@ class Migration(LatticeOperator):
         cells = lead + time.bins
         size = fast_size(2 * cells)
         height, width = padded_wall(*shape)
+        require_memory(
+            4 * shape[0] * width * size, "f-k, which counts time from zero,", SMALLER_JOB
+        )
         # Linear interpolation in frequency dims late bins by sinc^2.
         gain = gain / np.sinc(np.arange(lead, cells) / size) ** 2 / (size * height * width)
 

@@ -24,8 +24,9 @@ from relaywall.kernels.lattice import LineBasis, LineStep
 from relaywall.kernels.planes import multiply, transpose
 from relaywall.kernels.runtime import share_out, workspace
 from relaywall.operators.band import Band, BandSpectrum
-from relaywall.operators.lattice import LatticeOperator, analyse, padded_wall, synthesise
+from relaywall.operators.lattice import LatticeOperator, padded_wall
 from relaywall.operators.linear import LinearOperator, require_device_memory
+from relaywall.operators.lines import analyse, synthesise
 
 
 class _Waves:
@@ -169,9 +170,7 @@ class FixedPointWaves(LinearOperator):
     def _forward(self, histograms: Tensor) -> Tensor:
         self._require_memory(histograms)
         basis, (rows, columns, _) = self._waves.spectrum.basis, self.input_shape
-        lines = analyse(
-            histograms @ torch.from_numpy(basis.mixing.toarray().T).to(histograms), basis
-        )
+        lines = analyse(histograms, basis)
         lines = lines * torch.from_numpy(self._waves.weights).to(lines)
         if self._takes_kernels(histograms):
             return torch.stack([self._forward_in_kernels(each) for each in lines])
@@ -212,7 +211,5 @@ class FixedPointWaves(LinearOperator):
             transfer = self._waves.transfer(depth, volume)
             spectrum += fft.fft2(field, self._padded, dim=(1, 2)) * transfer.conj()
         lines = fft.ifft2(spectrum, dim=(1, 2), norm="forward")[:, :rows, :columns]
-        cells = synthesise(
-            lines * torch.from_numpy(self._waves.weights.conj()).to(lines), basis
-        ).real
-        return cells @ torch.from_numpy(basis.mixing.toarray()).to(cells)
+        lines = lines * torch.from_numpy(self._waves.weights.conj()).to(lines)
+        return synthesise(lines, basis).real.contiguous()

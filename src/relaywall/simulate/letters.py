@@ -10,7 +10,9 @@ def letter_points(
     text: str, centre: tuple[float, float, float], height: float, pitch: float
 ) -> np.ndarray:
     """(n, 3) points, `pitch` apart, that fill text which reads rightly from the wall."""
-    outline = TextPath((0, 0), text, size=100, prop=FontProperties("DejaVu Sans", weight="bold"))
+    outline = TextPath(
+        (0, 0), text, size=100, prop=FontProperties(family="DejaVu Sans", weight="bold")
+    )
     box = outline.get_extents()
     step = pitch * box.height / height
     grid = np.stack(

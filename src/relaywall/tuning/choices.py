@@ -17,15 +17,16 @@ from relaywall.tuning.survey import Survey
 def choose_solver(capture: Capture, found: Survey) -> type[Solver]:
     """The phasor field, unless a confocal lattice is clean over two octaves or more.
 
-    One band then wastes signal. f-k is the sharpest where the time bins set the limit, and
-    LCT the least noisy otherwise.
+    One band then wastes signal. f-k is the sharpest where the time bins set the limit. LCT
+    fills in what one band leaves blotchy where the wall, seen from the scene, spans under 70°.
     """
     if not (fine_lattice(capture.scan) and capture.scan.is_confocal):
         return Phasor
     octaves = round(math.log2(found.longest / found.wavelength), 1)
     if octaves >= 2 and found.wavelength < 4 * capture.time.bin_length:
         return FK
-    return LCT if octaves > 2 else Phasor
+    narrow = np.ptp(capture.scan.bounds, axis=0).max() < 1.4 * found.major[0].depth
+    return LCT if octaves > 2 and narrow else Phasor
 
 
 def choose_rebin(capture: Capture, wavelength: float) -> int:

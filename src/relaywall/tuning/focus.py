@@ -87,8 +87,8 @@ def _incoherent_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """sqrt(sum of |wave|^2) at each voxel, and the part of it that is noise.
 
-    Both come from a fixed sample of the pairs. Photon noise is white, so the finest ripple
-    along time, which the pulse leaves little signal in, tells how much of it is in the band.
+    Both come from a fixed sample of the pairs. Photon noise is white, so a much finer ripple
+    along time, where little of the signal is left, tells how much of it is in the band.
     """
     time, count = capture.time, len(capture.rows)
     chosen = np.random.default_rng(0).permutation(count)[:_SAMPLED_PAIRS]
@@ -98,7 +98,10 @@ def _incoherent_sums(
     scale = float(np.abs(rows).max()) or 1.0
     spectra, cycles = fft.rfft(rows / scale, size), fft.rfftfreq(size)
     response = band.response(cycles / time.bin_length)
-    ripple = np.exp(-0.5 * ((cycles - 0.33) / 0.06) ** 2)
+    # No finer than it need be: data that was interpolated in time has no noise left up there.
+    ripple = Band(max(band.wavelength / 3, 3 * time.bin_length), 0.18).response(
+        cycles / time.bin_length
+    )
     ripple *= np.linalg.norm(response) / np.linalg.norm(ripple)
     paths = sum(np.linalg.norm(ends[chosen, None] - voxels, axis=-1) for ends in capture.scan.pairs)
     bins = np.floor((paths - time.start_length) / time.bin_length).astype(int)

@@ -156,9 +156,9 @@ def _surfaces(focus: Focus, significant: np.ndarray) -> tuple[Surface, ...]:
 
 
 def _peaks(values: np.ndarray) -> Iterator[int]:
-    """The maxima that a clear dip parts from every higher one."""
+    """The maxima, short of either end, that a clear dip parts from every higher one."""
     for index, value in enumerate(values):
         dips = np.flatnonzero(values < _DIP * value)
         start, stop = dips[dips < index].max(initial=0), dips[dips > index].min(initial=len(values))
-        if value > 0 and start + np.argmax(values[start:stop]) == index:
+        if 0 < index < len(values) - 1 and start + np.argmax(values[start:stop]) == index:
             yield index

@@ -86,8 +86,8 @@ class Container:
         return value
 
     def point(self, name: str) -> np.ndarray | None:
-        """A position, (3,), or None if the file leaves it out."""
-        if not self.has(name):
+        """A position, (3,), or None if the file leaves it out or has it as NaN."""
+        if not self.has(name) or np.isnan(self.floats(name)).all():
             return None
         if self.entries[name].size != 3 or not np.isfinite(point := self.floats(name)).all():
             raise InputError(f"'{name}' in {self.path} must be one point of 3 finite coordinates.")

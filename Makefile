@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	$(BIN)/relaywall demo
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/solvers.py
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable ".[dev,tcspc]"
+	touch $@
+
+# y-tal is under the GPL, so it stays out of .venv. Its viewers are not needed.
+.venv-ytal/installed:
+	$(PYTHON) -m venv .venv-ytal
+	.venv-ytal/bin/pip install --quiet numpy==1.26.4 scipy==1.17.1 h5py==3.16.0 nptyping==2.5.0 \
+		PyYAML==6.0.5 tqdm==4.70.2 psutil==7.2.2 dill==0.4.1 numba==0.68.1
+	.venv-ytal/bin/pip install --quiet --no-deps y-tal==0.20.0
+	touch $@
