@@ -145,7 +145,8 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 path = f"{folder}/capture.hdf5"
                 # Written elsewhere, since a child's peak starts from its parent's size.
-                program = f"import relaywall, solvers as s; relaywall.save(s.capture_of(64), {path!r}, 'ytal')"
+                saving = f"relaywall.save(solvers.capture_of(64), {path!r}, 'ytal')"
+                program = f"import relaywall, solvers; {saving}"
                 subprocess.run(
                     [sys.executable, "-B", "-c", program], cwd=Path(__file__).parent, check=True
                 )

@@ -33,7 +33,9 @@ class Phasor(FreeGridSolver):
     )
 
     def completed(self, capture: Capture) -> Self:
-        wavelength = 4 * max(min(capture.scan.spacing, 0.05), capture.time.bin_length)
+        # Sparse scans stay sharp: their aliases spread out as a faint haze.
+        pitch = min(capture.scan.spacing, 0.05 if capture.scan.lattice else 0.035)
+        wavelength = 4 * max(pitch, capture.time.bin_length)
         return super().completed(capture).filled(wavelength=min(wavelength, 10))
 
     def solve(self, capture: Capture, grid: Grid, device: torch.device) -> torch.Tensor:

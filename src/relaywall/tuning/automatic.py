@@ -28,12 +28,14 @@ def prepare_and_solve(
     any_solver: bool,
 ) -> Reconstruction:
     """Fill in every option that is None. With `any_solver`, a better one may take over."""
-    capture, preparation, notes = preparation.clean(capture)
+    recorded = capture
+    capture, preparation, notes = preparation.clean(recorded)
     solver.grid(capture)  # refuses depths out of reach, or a volume too big, before the survey
     view = Phasor(depths=solver.depths)
     if isinstance(solver, FreeGridSolver):
         view = view.filled(x_range=solver.x_range, y_range=solver.y_range)
-    light, capture = Light.of(capture), fade_out(capture)
+    light = Light.of(capture, recorded, bool(preparation.gate))
+    capture = fade_out(capture)
     found = survey(capture, light, view, device)
     factor = preparation.rebin or 1
     if found:

@@ -41,6 +41,7 @@ def choose_settings(capture: Capture, found: Survey, solver: Solver) -> dict[str
     # A band cut off by the lattice's pitch would ring along its rows and columns.
     unclipped = round(2.8 * scan.spacing, 4) if fine_lattice(scan) else 0
     wavelength = getattr(solver, "wavelength", None) or max(finest, unclipped)
+    slices = max(16, math.ceil(6 * (far - near) / min(wavelength, finest)))
     pixels = 4 * np.ptp(scan.bounds, axis=0).max() / wavelength
     return {
         "depths": (near, far),
@@ -49,6 +50,6 @@ def choose_settings(capture: Capture, found: Survey, solver: Solver) -> dict[str
         "wavelength": wavelength,
         "smoothing": round(finest / 8, 4),
         "sigma": min(round(finest / 8, 4), 0.5),
-        "slices": max(16, math.ceil(6 * (far - near) / min(wavelength, finest))),
+        "slices": slices if isinstance(solver, Phasor) else None,  # the others resolve a bin
         "pixels": None if fine_lattice(scan) else int(np.clip(pixels, PIXELS, 96)),
     }

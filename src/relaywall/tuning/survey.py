@@ -65,7 +65,7 @@ class Survey:
         retroreflector at the back outshine all else.
         """
         front = self.major[0]
-        behind = [each for each in self.surfaces if each.depth > front.depth]
+        behind = [each for each in self.surfaces if each.depth > 1.2 * front.depth]
 
         def outshining(power: float) -> float:
             gains = [(each.depth / front.depth) ** (power - 2) * each.brightness for each in behind]
