@@ -123,3 +123,14 @@ def test_each_choice_can_be_overridden():
     result = relaywall.reconstruct(counted_ell(), **options)
     assert options.items() <= result.settings.items()
     assert (result.z[0], result.z[-1]) == (0.4, 0.6)
+
+
+def test_stuck_points_do_not_make_normalised_data_look_free_of_noise():
+    capture = counted_ell(photons=15)
+    rows = capture.rows * 0.37
+    sound = relaywall.reconstruct(capture.with_rows(rows))
+    rows[::150] = 50
+    assert (
+        relaywall.reconstruct(capture.with_rows(rows)).settings["wavelength"]
+        == sound.settings["wavelength"]
+    )

@@ -20,7 +20,7 @@ from relaywall.operators.lattice import slab_count
 from relaywall.operators.linear import LinearOperator, require_device_memory
 from relaywall.operators.lines import analyse, synthesise
 
-_SAMPLES_A_WAVE = 8
+_SAMPLES_A_WAVE = 6
 _PAIRS_AT_ONCE = 512
 _PAIRS_IN_CACHE = 64
 
@@ -53,7 +53,8 @@ class Backprojection(LinearOperator):
             step = spectrum.period / self._size
             self._samples = math.ceil((last - first) / step) + 2
             turned = spectrum.weights * np.exp(2j * np.pi * spectrum.wavenumbers * first)
-            self._weights = torch.from_numpy(turned)
+            # Linear interpolation dims a frequency by sinc^2.
+            self._weights = torch.from_numpy(turned / np.sinc(spectrum.wavenumbers * step) ** 2)
         # Centred, so that float32 keeps its precision in a frame whose origin is far away.
         centre = scan.bounds.mean(0)
         self._points = (np.stack(scan.pairs, 1) - centre) / step

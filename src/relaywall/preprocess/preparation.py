@@ -27,17 +27,22 @@ class Preparation(Options):
     )
     rebin: int | None = option("count", "Sum this many time bins into one.", limits=(1, 65536))
 
-    def clean(self, capture: Capture) -> tuple[Capture, "Preparation", list[str]]:
-        """All but fading and rebinning: the scene's light, these options completed, and notes."""
+    def repaired(self, capture: Capture) -> tuple[Capture, list[str]]:
+        """The capture as sound points would have recorded it, and a note if any were not."""
         require_memory(
-            4 * capture.histograms.nbytes,
+            5 * capture.histograms.nbytes,
             "Cleaning this capture",
-            "Use fewer scan points or time bins, or pass --no-preprocess.",
+            "Use --downsample or --bins, or pass --no-preprocess.",
         )
-        notes, ambient = [], 0.0
         if self.repair and (faults := find_faults(capture)).summary():
-            capture = repair(capture, faults)
-            notes.append(f"masked scan points and filled them in: {faults.summary()}")
+            return repair(capture, faults), [
+                f"masked scan points and filled them in: {faults.summary()}"
+            ]
+        return capture, []
+
+    def clean(self, capture: Capture) -> tuple[Capture, "Preparation", list[str]]:
+        """The scene's light alone, these options with their gate, and notes."""
+        notes, ambient = [], 0.0
         capture = continue_past_gates(capture.with_rows(capture.measured_rows()))
         if self.background:
             capture, ambient = subtract_ambient(capture)

@@ -35,7 +35,8 @@ class Faults:
 def holds_counts(capture: Capture) -> bool:
     """Whether the values are whole numbers of photons, judged on a spread of histograms."""
     sample = np.nan_to_num(capture.rows[:: max(1, len(capture.rows) // 256)])
-    return bool((sample == np.rint(sample)).all())
+    whole = (sample == np.rint(sample)).all(-1)[sample.any(-1)]
+    return bool(2 * whole.sum() >= len(whole))  # not all, since repairs fill in means
 
 
 def _floor(capture: Capture) -> float:

@@ -28,7 +28,7 @@ def prepare_and_solve(
     any_solver: bool,
 ) -> Reconstruction:
     """Fill in every option that is None. With `any_solver`, a better one may take over."""
-    recorded = capture
+    recorded, repairs = preparation.repaired(capture)
     capture, preparation, notes = preparation.clean(recorded)
     solver.grid(capture)  # refuses depths out of reach, or a volume too big, before the survey
     view = Phasor(depths=solver.depths)
@@ -56,7 +56,7 @@ def prepare_and_solve(
         notes.append(NOTHING_FOUND)
     cleaning = dataclasses.asdict(dataclasses.replace(preparation, rebin=factor))
     settings = {"preprocess": True, **cleaning, **result.settings}
-    return dataclasses.replace(result, settings=settings, notes=tuple(notes))
+    return dataclasses.replace(result, settings=settings, notes=(*repairs, *notes))
 
 
 def _blank(capture: Capture, solver: Solver) -> Reconstruction:
