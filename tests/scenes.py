@@ -1,11 +1,11 @@
 """Scenes with known answers, and ways to read a result."""
 
 import numpy as np
+from scatterers import render_scatterers
 
 from relaywall import Scan, TimeAxis
 from relaywall.core.scan import lattice_points
 from relaywall.simulate.detector import Detector
-from relaywall.simulate.scatterers import render_scatterers
 
 TIME = TimeAxis(32e-12, 256)
 

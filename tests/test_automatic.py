@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from scatterers import render_scatterers
 from scenes import TIME, bright_depth, counted_ell, ell, likeness, patch, peak_near, scans
 from scipy.ndimage import uniform_filter1d
 
 import relaywall
 from relaywall import Capture, Scan
 from relaywall.simulate.detector import Detector
-from relaywall.simulate.scatterers import render_scatterers
 
 SCAN = Scan.confocal(32, 32, 1.0)
 SHAPE = 32, 32, 256

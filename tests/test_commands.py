@@ -188,14 +188,19 @@ def test_convert(target, command):
     assert "being converted" in command("convert", name, name, "--downsample", "2")[2]
 
 
-def test_demo_finds_its_letters(command):
+def test_demo_finds_its_scene(command):
     assert command("demo")[0] == 0
     depth = relaywall.load_result("out/demo/result.h5").depth
-    assert np.nanmedian(depth[:, :24]) == pytest.approx(0.6, abs=0.005)
-    assert np.nanmedian(depth[:, 36:]) == pytest.approx(0.8, abs=0.005)
+    assert np.nanmedian(depth[60:]) == pytest.approx(0.7, abs=0.005)
+    assert (
+        np.nanmedian(depth[:55]) == pytest.approx(0.95, abs=0.04)
+        and np.isfinite(depth[:55]).sum() > 300
+    )
 
 
-@pytest.mark.parametrize("name", ["", "reconstruct", "info", "convert", "fetch", "demo"])
+@pytest.mark.parametrize(
+    "name", ["", "reconstruct", "info", "convert", "fetch", "simulate", "dataset", "demo"]
+)
 def test_help_needs_no_torch(name):
     arguments = [sys.executable, "-X", "importtime", "-m", "relaywall", *name.split(), "--help"]
     outcome = subprocess.run(arguments, capture_output=True, text=True, check=True)

@@ -3,11 +3,11 @@ import itertools
 import layouts
 import numpy as np
 import pytest
+from scatterers import render_scatterers
 from scenes import TIME, bright_depth, counted_ell, ell, likeness, scans
 
 import relaywall
 from relaywall import RelaywallError, TimeAxis
-from relaywall.simulate.scatterers import render_scatterers
 
 CAPTURE = counted_ell()
 LATTICE = {"bin_width": "32ps", "wall_size": "1m,80cm"}

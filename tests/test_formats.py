@@ -7,6 +7,7 @@ import tracemalloc
 import layouts
 import numpy as np
 import pytest
+from scatterers import render_scatterers
 from scenes import TIME, bright_depth, counted_ell, ell, likeness, scans
 from scipy.io import loadmat
 from scipy.ndimage import gaussian_filter
@@ -14,7 +15,6 @@ from scipy.ndimage import gaussian_filter
 import relaywall
 from relaywall import Capture, RelaywallError, TimeAxis
 from relaywall.preprocess.resample import downsample
-from relaywall.simulate.scatterers import render_scatterers
 
 MAT_VERSIONS = pytest.mark.parametrize("save", [layouts.mat5, layouts.mat73])
 ZARAGOZA_RANKS = pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scatterers import render_scatterers
 from scenes import TIME, brightest, counted_ell, patch, peak_near, scans
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
 from relaywall.methods import METHODS
-from relaywall.simulate.scatterers import render_scatterers
 
 # Straight ahead of a scan point: seen askew, a sideways miss would count as a miss in depth too.
 TARGET = np.array([[0.197, -0.134, 0.55]])

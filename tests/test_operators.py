@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scatterers import render_scatterers
 from scenes import TIME, ell, relative_error, scans
 
 from relaywall import RelaywallError, Scan, TimeAxis
@@ -18,7 +19,6 @@ from relaywall.operators.band import Band
 from relaywall.operators.light_cone import LightCone
 from relaywall.operators.migration import Migration
 from relaywall.operators.plane_waves import ConfocalWaves, FixedPointWaves
-from relaywall.simulate.scatterers import render_scatterers
 
 KINDS = ["fk", "lct", "confocal waves", "fixed waves", "bp", "phasor bp"]
 

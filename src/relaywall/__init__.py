@@ -9,6 +9,7 @@ from relaywall.io.loading import load
 from relaywall.io.results import load_result, save_result
 from relaywall.io.writers import save
 from relaywall.methods import reconstruct
+from relaywall.simulate.renderer import render
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "load",
     "load_result",
     "reconstruct",
+    "render",
     "save",
     "save_result",
 ]

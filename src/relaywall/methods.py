@@ -11,6 +11,7 @@ from relaywall.classical.lct import LCT
 from relaywall.classical.phasor import Phasor
 from relaywall.classical.solver import Solver
 from relaywall.core.capture import Capture
+from relaywall.core.devices import choose_device
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Option
 from relaywall.core.reconstruction import Reconstruction
@@ -46,7 +47,8 @@ def reconstruct(
         )
     preparation, solver = configure(method, preprocess=preprocess, **options)
     solver.require(capture.scan)
-    chosen_device = _device(device)
+    capture = capture.grey()
+    chosen_device = choose_device(device)
     if preprocess:
         from relaywall.tuning.automatic import prepare_and_solve
 
@@ -76,15 +78,3 @@ def configure(
         owners = " or ".join(other for other, each in METHODS.items() if name in each.options())
         raise InputError(f"{method} has no option '{name}'. Leave it out, or use {owners}.")
     return Preparation(**cleaning), METHODS[method](**given)
-
-
-def _device(name: str | torch.device) -> torch.device:
-    import torch
-
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    usable = ["cpu", *(["cuda"] * torch.cuda.is_available())]
-    usable += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if str(name) not in usable:
-        raise InputError(f"There is no device '{name}' here. Use auto or {' or '.join(usable)}.")
-    return torch.device(name)

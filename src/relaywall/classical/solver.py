@@ -50,7 +50,7 @@ class Solver(Options, ABC):
         from relaywall.kernels.projection import weigh_and_project
 
         self.require(capture.scan)
-        capture = as_seen_from_wall(capture)
+        capture = as_seen_from_wall(capture.grey())
         solver = self.completed(capture)
         grid = solver.grid(capture)
         brightness = solver.solve(solver.trimmed(capture, grid), grid, torch.device(device))

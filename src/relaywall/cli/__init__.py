@@ -9,10 +9,12 @@ from cyclopts import App, Parameter
 from relaywall import __version__
 from relaywall.cli.console import complain, progress_bars
 from relaywall.cli.convert import convert
+from relaywall.cli.dataset import dataset
 from relaywall.cli.demo import demo
 from relaywall.cli.fetch import fetch
 from relaywall.cli.info import info
 from relaywall.cli.reconstruct import reconstruct
+from relaywall.cli.simulate import simulate
 from relaywall.core.errors import RelaywallError
 
 app = App(
@@ -23,7 +25,15 @@ app = App(
     default_parameter=Parameter(negative_iterable=()),
     result_action="return_value",
 )
-_COMMANDS: tuple[Callable[..., int | None], ...] = reconstruct, info, convert, fetch, demo
+_COMMANDS: tuple[Callable[..., int | None], ...] = (
+    reconstruct,
+    info,
+    convert,
+    fetch,
+    simulate,
+    dataset,
+    demo,
+)
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 

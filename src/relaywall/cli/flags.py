@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from relaywall.core.errors import InputError
-from relaywall.core.units import parse_length
+from relaywall.core.options import Option
 from relaywall.io.description import Description
 from relaywall.methods import OPTIONS
+from relaywall.simulate.detector import Detector
 
 _READING = Group("Reading a file that has no known layout", sort_key=2)
 _SOLVING = Group("Overriding what is chosen from the data", sort_key=1)
@@ -33,9 +34,14 @@ def _flags(name: str, group: Group, flags: Mapping[str, tuple[type, str]]) -> An
     return Annotated[flagged | None, Parameter(name="*")]
 
 
+def _of_options(options: Mapping[str, Option]) -> dict[str, tuple[type, str]]:
+    return {name: (_TYPES.get(option.kind, str), option.help) for name, option in options.items()}
+
+
 if TYPE_CHECKING:
     ReadingFlags = Any
     SolvingFlags = Any
+    DetectorFlags = Any
 else:
     ReadingFlags = _flags(
         "Reading",
@@ -47,11 +53,8 @@ else:
             if field.name != "file"
         },
     )
-    SolvingFlags = _flags(
-        "Solving",
-        _SOLVING,
-        {name: (_TYPES.get(option.kind, str), option.help) for name, option in OPTIONS.items()},
-    )
+    SolvingFlags = _flags("Solving", _SOLVING, _of_options(OPTIONS))
+    DetectorFlags = _flags("Noise", Group("The detector"), _of_options(Detector.options()))
 
 
 def typed(flags: Any) -> dict[str, Any]:
@@ -65,15 +68,12 @@ def reading_keys(flags: Mapping[str, Any]) -> tuple[str | None, Description]:
     return keys.pop("description", None), Description.parse(keys, need_units=True)
 
 
-def solving_options(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The options of `reconstruct`, in metres."""
-    options = dict(flags)
+def parsed_options(flags: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, Any]:
+    """The flags' values in metres and seconds."""
+    values = {}
     for name, text in flags.items():
         try:
-            if OPTIONS[name].kind == "length":
-                options[name] = parse_length(text)
-            elif OPTIONS[name].kind == "range":
-                options[name] = [parse_length(end) for end in text.split(",")]
+            values[name] = options[name].parse(text)
         except InputError as error:
             raise InputError(f"--{name.replace('_', '-')}: {error}") from None
-    return options
+    return values

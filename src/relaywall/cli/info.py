@@ -47,13 +47,13 @@ def info(
     for label, text in [
         *(("note", note) for note in loaded.notes),
         *_geometry(loaded.capture),
-        *_light(loaded.capture),
+        *_light(loaded.capture.grey()),
     ]:
         say(f"  {label:14}{text}")
     if plot or out:
         from relaywall.view.scan_plot import write_scan_plot
 
-        writer = partial(write_scan_plot, loaded.capture, printable(file.absolute().name))
+        writer = partial(write_scan_plot, loaded.capture.grey(), printable(file.absolute().name))
         write_whole(picture.parent, {picture.name: writer}, "result")
         say(f"  wrote {picture}")
 

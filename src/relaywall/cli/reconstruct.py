@@ -9,7 +9,7 @@ from typing import Any
 
 from relaywall import __version__, methods
 from relaywall.cli.console import complain, say
-from relaywall.cli.flags import ReadingFlags, SolvingFlags, reading_keys, solving_options, typed
+from relaywall.cli.flags import ReadingFlags, SolvingFlags, parsed_options, reading_keys, typed
 from relaywall.cli.results import RESULT, result_names, save_and_report
 from relaywall.core.errors import InputError, RelaywallError, suggest
 from relaywall.io.exports import EXPORTS
@@ -64,7 +64,7 @@ def reconstruct(
     force
         With several files, redo the finished ones too.
     """
-    options = solving_options(typed(solving)) | (
+    options = parsed_options(typed(solving), methods.OPTIONS) | (
         {} if preprocess is None else {"preprocess": preprocess}
     )
     keys = typed(reading)

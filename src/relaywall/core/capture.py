@@ -17,9 +17,10 @@ MOST_MISSING = 0.1
 class Capture:
     """Time-resolved light: `histograms` is float32, (*scan.shape, time.bins).
 
-    A histogram that is NaN throughout marks a point that was not measured. `illumination`,
-    where known, is the factor by which each histogram is brighter for how its point was lit.
-    `pulse_width` (seconds) and `spot_radius` (metres) describe the instrument, where known.
+    A colour capture has an axis of red, green and blue before those. A histogram that is NaN
+    throughout marks a point that was not measured. `illumination`, where known, is the factor by
+    which each histogram is brighter for how its point was lit. `pulse_width` (seconds) and
+    `spot_radius` (metres) describe the instrument, where known.
     """
 
     histograms: np.ndarray
@@ -32,7 +33,8 @@ class Capture:
     def __post_init__(self) -> None:
         histograms = real_array(self.histograms, "Histograms", np.float32)
         object.__setattr__(self, "histograms", histograms)
-        if histograms.shape != (expected := (*self.scan.shape, self.time.bins)):
+        expected = *self.scan.shape, self.time.bins
+        if histograms.shape not in (expected, (3, *expected)):
             raise InputError(
                 f"The histograms have shape {histograms.shape}, but the scan and the time axis "
                 f"call for {expected}. Give one histogram a pair of points, with time last."
@@ -94,8 +96,16 @@ class Capture:
 
     @property
     def rows(self) -> np.ndarray:
-        """The histograms as (n, time), in the order of `scan.pairs`."""
+        """The histograms as (n, time), in the order of `scan.pairs`, channel after channel."""
         return self.histograms.reshape(-1, self.time.bins)
+
+    @property
+    def is_colour(self) -> bool:
+        return self.histograms.ndim > len(self.scan.shape) + 1
+
+    def grey(self) -> "Capture":
+        """The sum of a colour capture's channels, which keeps counts as counts."""
+        return replace(self, histograms=self.histograms.sum(0)) if self.is_colour else self
 
     def measured_rows(self) -> np.ndarray:
         """`rows`, with the points that were not measured dark."""
@@ -103,13 +113,14 @@ class Capture:
 
     def with_rows(self, rows: Any, time: TimeAxis | None = None) -> "Capture":
         """The same scan with other (n, time) histograms, and perhaps another time axis."""
-        return replace(self, histograms=rows.reshape(*self.scan.shape, -1), time=time or self.time)
+        return replace(
+            self, histograms=rows.reshape(*self.histograms.shape[:-1], -1), time=time or self.time
+        )
 
     def summary(self) -> str:
         """The scan and the time axis, in words."""
-        return (
-            f"{self.scan.summary()}; {self.time.bins} bins of {self.time.bin_width * 1e12:.4g} ps"
-        )
+        bins = f"{self.time.bins} bins of {self.time.bin_width * 1e12:.4g} ps"
+        return f"{self.scan.summary()}; {bins}{'; colour' * self.is_colour}"
 
     def __repr__(self) -> str:
         return f"Capture({self.summary()})"

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from relaywall.core.errors import InputError
+from relaywall.core.units import parse_length, parse_time
 
-Kind = Literal["number", "count", "length", "range", "switch", "choice"]
+Kind = Literal["number", "count", "length", "time", "range", "switch", "choice"]
+_UNITS = {"length": " m", "time": " s"}
 
 
 @dataclass(frozen=True)
 class Option:
-    """What a setting means and may be. Lengths are metres, and a range is two of them."""
+    """What a setting means and may be. Lengths are metres, a range two of them, times seconds."""
 
     kind: Kind
     help: str
@@ -36,11 +38,18 @@ class Option:
             wanted = f"a whole number from {low:g} to {high:g}"
             result = int(value) if self._within(value) and value == int(value) else None
         else:
-            wanted = f"from {low:g} to {high:g}{' m' if self.kind == 'length' else ''}"
+            wanted = f"from {low:g} to {high:g}{_UNITS.get(self.kind, '')}"
             result = float(value) if self._within(value) else None
         if result is None:
             raise InputError(f"{name} must be {wanted}, not {value!r}.")
         return result
+
+    def parse(self, value: Any) -> Any:
+        """A value as typed in a flag or a recipe, where lengths and times need their units."""
+        if self.kind == "range":
+            return [parse_length(end) for end in str(value).split(",")]
+        parsers = {"length": parse_length, "time": parse_time}
+        return parsers[self.kind](value) if self.kind in parsers else value
 
     def shown(self, value: Any) -> str:
         if self.kind == "range":

@@ -3,7 +3,6 @@
 import dataclasses
 import numbers
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from relaywall.core.errors import InputError, suggest
+from relaywall.core.toml_files import read_toml
 from relaywall.core.units import parse_length, parse_time
 
 VERSION = 1
@@ -211,20 +211,9 @@ class Description:
     @classmethod
     def read(cls, path: Path) -> "Description":
         """Read a TOML description."""
+        values = read_toml(path, VERSION)
         try:
-            values = tomllib.loads(path.read_text("utf-8-sig"))
-            if (version := values.pop("version", VERSION)) != VERSION:
-                raise InputError(f"its version is {version!r}, and this relaywall reads {VERSION}.")
             return cls.parse(values, need_units=True)
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-        except UnicodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(
-                f"{path} is not valid TOML: {error}. Values take straight quotes, like bin_width = "
-                '"32ps", and paths take forward slashes.'
-            ) from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 

@@ -101,7 +101,7 @@ def _finish(capture: Capture, description: Description) -> Capture:
     if description.bins and description.bins < capture.time.bins:
         capture = crop(capture, 0, description.bins)
     if description.downsample and description.downsample > 1:
-        capture = downsample(as_seen_from_wall(capture), description.downsample)
+        capture = downsample(as_seen_from_wall(capture.grey()), description.downsample)
     instrument = {
         key: value
         for key, value in description.given().items()

@@ -13,6 +13,7 @@ from relaywall.core.errors import OutputError
 from relaywall.core.signature import signature
 
 Writer = Callable[[Path], object]
+PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
 _HEAD = 4096
 
 

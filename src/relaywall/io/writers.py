@@ -10,9 +10,8 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, OutputError, suggest
 from relaywall.core.signature import signature
 from relaywall.io.formats import native, ytal
-from relaywall.io.outputs import new_hdf5, write_whole
+from relaywall.io.outputs import PACKED, new_hdf5, write_whole
 
-_PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
 _MAT_LIMIT = 2**31
 
 
@@ -41,7 +40,7 @@ def chosen_format(path: Path, format: str | None) -> str:
 def _write_native(capture: Capture, path: Path) -> None:
     with new_hdf5(path, "capture") as file:
         for name, array in native.arrays(capture).items():
-            file.create_dataset(name, data=array, **(_PACKED if array.ndim > 1 else {}))
+            file.create_dataset(name, data=array, **(PACKED if array.ndim > 1 else {}))
 
 
 def _write_mat(capture: Capture, path: Path) -> None:
@@ -58,6 +57,7 @@ def _write_mat(capture: Capture, path: Path) -> None:
 
 
 def _write_ytal(capture: Capture, path: Path) -> None:
+    capture = capture.grey()
     rows = capture.measured_rows()
     # y-tal's H holds the laser's falloff wherever the laser's position is given, and no other.
     falloff = ytal.laser_falloff(capture.scan)
@@ -69,7 +69,7 @@ def _write_ytal(capture: Capture, path: Path) -> None:
         rows = (rows * (wanted / has)).astype(np.float32)
     layout, histograms, laser, sensor = _ytal_layout(capture, rows)
     with new_hdf5(path, "capture") as file:
-        file.create_dataset("H", data=np.moveaxis(histograms, -1, 0), **_PACKED)
+        file.create_dataset("H", data=np.moveaxis(histograms, -1, 0), **PACKED)
         file["H_format"] = np.array([layout], "i4")
         ends = (
             ("laser", laser, capture.scan.laser_origin),

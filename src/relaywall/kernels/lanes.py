@@ -142,8 +142,8 @@ def lane(typing: Any, value: Any, index: Any) -> Any:
     return types.float32(value, index), lambda _, builder, __, pair: builder.extract_element(*pair)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array_kind, index_kind = signature.args[:2]
+def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    array_kind, index_kind = kinds[:2]
     array = context.make_array(array_kind)(context, builder, values[0])
     pairs = zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
     index = [context.cast(builder, *pair, types.intp) for pair in pairs]
@@ -155,7 +155,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     """The lanes that start at a tuple index and run along the last axis."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = _address(context, builder, signature, values)
+        pointer = _address(context, builder, signature.args, values)
         return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
 
     return _LANES(array, index), generate
@@ -166,7 +166,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write lanes where `load` would read them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = _address(context, builder, signature, values)
+        pointer = _address(context, builder, signature.args, values)
         builder.store(values[2], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
 
     return types.void(array, index, _LANES), generate
@@ -177,9 +177,29 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start moving the lanes at a tuple index into the cache. Any address is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        pointer = builder.bitcast(
+            _address(context, builder, signature.args, values), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [pointer, _INDEX(0), _INDEX(2), _INDEX(1)])
 
     return types.void(array, index), generate
+
+
+@intrinsic
+def add_two(typing: Any, array: Any, index: Any, source: Any, source_index: Any) -> Any:
+    """Add two neighbouring elements of `source` to two of `array`, as one load and one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        two = ir.VectorType(ir.FloatType(), 2).as_pointer()
+        target, addend = (
+            builder.bitcast(
+                _address(context, builder, signature.args[k : k + 2], values[k : k + 2]), two
+            )
+            for k in (0, 2)
+        )
+        total = builder.fadd(builder.load(target, align=4), builder.load(addend, align=4))
+        builder.store(total, target, align=4)
+
+    return types.void(array, index, source, source_index), generate

@@ -11,10 +11,13 @@ from relaywall.core.errors import InputError
 from relaywall.io.containers.container import Container, Entry
 
 
-def open_hdf5(path: Path, matlab: bool = False) -> Container:
+def open_hdf5(path: Path, matlab: bool = False, group: str | None = None) -> Container:
+    """The whole file, or only one of its top-level groups."""
     entries = {}
     with h5py.File(path, "r") as file:
-        for name, dataset in _datasets(file, path, {file.id}):
+        if group and not isinstance(file.get(group, getlink=True), h5py.HardLink):
+            raise ValueError(f"it has no group {group}")
+        for name, dataset in _datasets(file[group or "/"], path, {file.id}):
             if dataset.shape is None or (matlab and "MATLAB_empty" in dataset.attrs):
                 continue
             dtype = np.dtype(complex) if dataset.dtype.names == ("real", "imag") else dataset.dtype

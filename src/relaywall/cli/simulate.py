@@ -1,0 +1,217 @@
+"""`relaywall simulate`."""
+
+import dataclasses
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from cyclopts import Parameter
+
+from relaywall.classical.backprojection import BP
+from relaywall.cli.console import say
+from relaywall.cli.flags import DetectorFlags, parsed_options, typed
+from relaywall.core.errors import InputError, OutputError
+from relaywall.core.scan import Scan
+from relaywall.core.time_axis import TimeAxis
+from relaywall.core.units import parse_length, parse_time
+from relaywall.io.loading import load
+from relaywall.io.outputs import PACKED, new_hdf5, require_writable, write_whole
+from relaywall.io.sources import Sources
+from relaywall.io.writers import WRITERS, chosen_format
+from relaywall.simulate.detector import Detector
+from relaywall.simulate.mesh import Material, Mesh, place
+from relaywall.simulate.mesh_files import load_meshes
+from relaywall.simulate.patterns import make_scan
+from relaywall.simulate.renderer import render
+from relaywall.simulate.scenes.library import BUILDERS
+from relaywall.simulate.truth import Truth, ground_truth
+
+Each = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
+Place = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+_TRUTH_VERSION = 1
+
+
+@Parameter(name="*", group="The scan")
+@dataclasses.dataclass(kw_only=True)
+class Setup:
+    pattern: str | None = None
+    """confocal (the default), fixed, exhaustive or scattered."""
+    points: int | None = None
+    """Scan points along each side; 64 by default."""
+    wall_size: str | None = None
+    """Distance between the outermost scan points; 2m by default."""
+    laser: Place = None
+    """Keep the laser on this wall point, like 10cm,0m,0m. For fixed, the middle by default."""
+    bin_width: str | None = None
+    """Width of a time bin; 32ps by default."""
+    bins: int | None = None
+    """Time bins; 512 by default."""
+    start: Place = None
+    """The time of the first bin, like 2ns."""
+    laser_position: Place = None
+    """Where the laser stands, like 1m,0m,50cm. With the sensor's, times include the legs."""
+    sensor_position: Place = None
+    """Where the sensor stands."""
+
+
+def simulate(
+    meshes: list[str],
+    /,
+    *,
+    out: Path = Path("capture.h5"),
+    size: Each = None,
+    at: Each = None,
+    turn: Each = None,
+    material: Each = None,
+    like: Path | None = None,
+    colour: bool = False,
+    response: Path | None = None,
+    seed: int = 0,
+    samples: int | None = None,
+    device: str = "auto",
+    setup: Setup | None = None,
+    detector: DetectorFlags = None,
+) -> None:
+    """Render meshes into a capture, with its ground truth beside it as NAME_truth.h5.
+
+    Without a detector flag the capture is free of noise. Give --size, --at, --turn and
+    --material once for all objects, or once for each.
+
+    Parameters
+    ----------
+    meshes
+        OBJ, GLB, PLY, STL or OFF files, in metres; or built-in classes, like chair or letter.
+    out
+        The capture file to write: .h5 or .mat.
+    size
+        Scale an object to this longest side, like 80cm.
+    at
+        Move an object's middle here, like 0m,10cm,1m. The wall is z = 0, and y is up.
+    turn
+        Turn an object by degrees about x, y and z, like 0,30,0.
+    material
+        diffuse (the default), glossy, specular or retroreflective.
+    like
+        A capture, or a description, whose scan and time axis to use.
+    colour
+        Render red, green and blue.
+    response
+        A file with one measured histogram of the instrument's response, on the same bins.
+    seed
+        The seed of the noise, of scattered points and of built-in objects.
+    samples
+        Points on the surfaces. More is smoother and slower.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+    format, truth_name = chosen_format(out, None), f"{out.stem}_truth.h5"
+    require_writable(out.parent, [out.name, truth_name], "capture")
+    if like and like.exists() and out.exists() and out.samefile(like):
+        raise OutputError(f"{out} is the capture given as --like. Choose another name.")
+    if seed < 0 or (like and typed(setup)):
+        raise InputError("--seed must not be negative, and --like leaves no room for scan flags.")
+    noise = Detector(**parsed_options(typed(detector), Detector.options()))
+    measured = None
+    if response:
+        file, name = Sources(Path(), response).resolve(None)
+        measured = file.floats(name)
+    rng = np.random.default_rng(seed)
+    poses = (
+        _for_each(len(meshes), *flag)
+        for flag in (("size", size), ("at", at), ("turn", turn), ("material", material))
+    )
+    scene = [mesh for pose in zip(meshes, *poses, strict=True) for mesh in _object(rng, *pose)]
+    geometry: dict[str, Any] = {"like": load(like)} if like else _geometry(setup or Setup(), rng)
+    capture = render(scene, **geometry, colour=colour, samples=samples, device=device)
+    if typed(detector) or response:
+        capture = noise.record(capture, seed, measured)
+    label = meshes[0] if meshes[0] in BUILDERS else Path(meshes[0]).absolute().parent.name
+    truth = ground_truth(scene, *BP().lateral_axes(capture.scan), label=label, colour=colour)
+    writers = {
+        truth_name: partial(_write_truth, truth),
+        out.name: partial(WRITERS[format], capture),
+    }
+    write_whole(out.parent, writers, "capture")
+    say(
+        f"{capture.summary()}; the scene spans z = {truth.box[0, 2]:.2f} to {truth.box[1, 2]:.2f} m"
+    )
+    say(f"wrote {out} and {out.with_name(truth_name)}")
+
+
+def _for_each(count: int, flag: str, values: list[str] | None) -> list[str | None]:
+    if values and len(values) not in (1, count):
+        raise InputError(
+            f"--{flag} is given {len(values)} times for {count} objects. Give it once, or for each."
+        )
+    return [values[index % len(values)] if values else None for index in range(count)]
+
+
+def _triple(text: str, read: Any = parse_length) -> np.ndarray:
+    if len(parts := text.split(",")) != 3:
+        raise InputError(f"'{text}' must be three values with commas, for x, y and z.")
+    return np.array([read(part) for part in parts])
+
+
+def _degrees(text: str) -> float:
+    try:
+        if np.isfinite(angle := float(text.lower().removesuffix("deg").removesuffix("°"))):
+            return angle
+    except ValueError:
+        pass
+    raise InputError(f"'{text}' is not a number of degrees.")
+
+
+def _object(
+    rng: np.random.Generator,
+    name: str,
+    size: str | None,
+    at: str | None,
+    turn: str | None,
+    material: str | None,
+) -> list[Mesh]:
+    if name in BUILDERS:
+        meshes, size, at = (
+            [BUILDERS[name](int(rng.integers(1000)), rng)],
+            size or "80cm",
+            at or "0m,0m,1m",
+        )
+    else:
+        meshes = load_meshes(name)
+    return place(
+        meshes,
+        size=None if size is None else parse_length(size),
+        turn=_triple(turn or "0,0,0", _degrees),
+        centre=None if at is None else _triple(at),
+        material=Material.named(material or "diffuse"),
+    )
+
+
+def _geometry(setup: Setup, rng: np.random.Generator) -> dict[str, Any]:
+    pattern = (setup.pattern or ("fixed" if setup.laser else "confocal")).lower()
+    if setup.laser and pattern != "fixed":
+        raise InputError("--laser is for --pattern fixed. Leave out one of them.")
+    points, bins = (
+        default if given is None else given
+        for given, default in ((setup.points, 64), (setup.bins, 512))
+    )
+    if not 2 <= points <= 2048:
+        raise InputError("--points must be from 2 to 2048.")
+    scan = make_scan(pattern, points, parse_length(setup.wall_size or "2m"), rng)
+    laser = _triple(setup.laser or "0m,0m,0m") if pattern == "fixed" else scan.laser
+    origins = [
+        None if each is None else _triple(each)
+        for each in (setup.laser_position, setup.sensor_position)
+    ]
+    legs = any(each is not None for each in origins)
+    time = TimeAxis(
+        parse_time(setup.bin_width or "32ps"), bins, parse_time(setup.start or "0s"), legs
+    )
+    return {"scan": Scan(laser, scan.sensor, *origins), "time": time}
+
+
+def _write_truth(truth: Truth, path: Path) -> None:
+    with new_hdf5(path, "capture") as file:
+        file.attrs["format_version"] = _TRUTH_VERSION
+        for name, value in truth.arrays().items():
+            file.create_dataset(name, data=value, **(PACKED if np.ndim(value) > 2 else {}))

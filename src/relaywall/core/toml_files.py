@@ -1,0 +1,25 @@
+"""The TOML files that users write."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from relaywall.core.errors import InputError
+
+
+def read_toml(path: Path, version: int) -> dict[str, Any]:
+    """A file's keys, less its optional `version`, which must be this one."""
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Values with units take straight quotes, like "
+            'bin_width = "32ps", and paths take forward slashes.'
+        ) from None
+    if (found := values.pop("version", version)) != version:
+        raise InputError(f"{path}: its version is {found!r}, and this relaywall reads {version}.")
+    return values

@@ -1,0 +1,1 @@
+"""Data sets of simulated captures: recipes, writing, and reading."""

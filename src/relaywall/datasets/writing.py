@@ -1,0 +1,115 @@
+"""Writing a data set: shard by shard, shared among ranks, and resumable."""
+
+import hashlib
+import json
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from relaywall.core.errors import InputError, OutputError
+from relaywall.core.progress import track
+from relaywall.core.signature import signature
+from relaywall.datasets import shards
+from relaywall.datasets.drawing import Example, SceneSource
+from relaywall.io.outputs import require_writable, write_whole
+from relaywall.simulate.scenes.library import SPLITS
+
+
+def rank_and_size() -> tuple[int, int]:
+    """This process's place among those that torchrun or srun started."""
+    # A batch script has SLURM_NTASKS too, though it runs alone; only a step's count is of peers.
+    counted = "SLURM_STEP_NUM_TASKS" if "SLURM_STEP_NUM_TASKS" in os.environ else "SLURM_NTASKS"
+    alone = (
+        counted == "SLURM_NTASKS"
+        and "SLURM_JOB_ID" in os.environ
+        and "SLURM_STEP_ID" not in os.environ
+    )
+    for names in (("RANK", "WORLD_SIZE"), *[("SLURM_PROCID", counted)] * (not alone)):
+        rank, size = (os.environ.get(name, "") for name in names)
+        if rank and size:
+            if not (rank.isdecimal() and size.isdecimal() and int(rank) < int(size)):
+                raise InputError(
+                    f"{names[0]}={rank} is no rank among {names[1]}={size}. Correct or unset them."
+                )
+            return int(rank), int(size)
+    return 0, 1
+
+
+def write_dataset(
+    source: SceneSource, folder: Path, workers: int = 1, rank: int = 0, ranks: int = 1
+) -> tuple[int, int, int]:
+    """Write this rank's missing shards. Returns how many it wrote, and the set has, and needs."""
+    _try_out(source)
+    _claim(source, folder)
+    size, every = source.recipe.values["shard_size"], []
+    for split in SPLITS:
+        indices = range(source.recipe.values[f"count.{split}"])
+        every += [
+            (shards.shard_path(folder, split, first // size), split, indices[first : first + size])
+            for first in indices[::size]
+        ]
+    for path, _, _ in every[rank::ranks]:
+        require_writable(path.parent, [path.name], shards.KIND)
+    missing = [shard for shard in every[rank::ranks] if not shard[0].exists()]
+    with ThreadPoolExecutor(workers) as pool:
+        for path, split, indices in track(missing, "Shards"):
+            examples = _in_order(pool, workers, source, split, indices)
+            write_whole(
+                path.parent, {path.name: partial(shards.write_shard, examples)}, shards.KIND
+            )
+    return len(missing), sum(path.exists() for path, _, _ in every), len(every)
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, ahead: int, source: SceneSource, split: str, indices: Sequence[int]
+) -> Iterator[Example]:
+    """Only a few examples are ever in memory, however large the shard."""
+    started: deque[Future[Example]] = deque()
+    for index in track(indices, "Scenes"):
+        started.append(pool.submit(source.draw, split, index))
+        if len(started) > ahead:
+            yield started.popleft().result()
+    yield from (each.result() for each in started)
+
+
+def _try_out(source: SceneSource) -> None:
+    """Let an unworkable recipe fail before its manifest blocks a corrected one."""
+    for split in SPLITS:
+        for index in range(min(3, source.recipe.values[f"count.{split}"])):
+            if source.draw(split, index).objects:
+                return
+
+
+def _claim(source: SceneSource, folder: Path) -> None:
+    """Write the manifest, or make sure that the one there is for this very set."""
+    names = json.dumps(sorted(item.name for item in source.items)).encode()
+    # The meshes' paths may differ between machines, and would tell where a user keeps files.
+    recipe = {key: value for key, value in source.recipe.values.items() if key != "scene.meshes"}
+    manifest = {
+        "recipe": recipe,
+        "classes": source.classes,
+        "objects_sha256": hashlib.sha256(names).hexdigest(),
+        "relaywall_version": version("relaywall"),
+    }
+    require_writable(folder, [shards.MANIFEST], shards.KIND)
+    if not (folder / shards.MANIFEST).exists():
+        if any(any((folder / split).glob("*.h5")) for split in SPLITS):
+            raise OutputError(
+                f"{folder} holds .h5 files without a {shards.MANIFEST}. Choose another folder."
+            )
+        text = json.dumps(
+            {"signature": signature(shards.KIND), "format_version": shards.VERSION, **manifest},
+            indent=1,
+        )
+        write_whole(
+            folder, {shards.MANIFEST: lambda path: path.write_text(text, "utf-8")}, shards.KIND
+        )
+    if shards.read_manifest(folder) != manifest:
+        raise OutputError(
+            f"{folder} holds a data set from another recipe, other meshes or another release. "
+            "Choose another folder, or delete that one."
+        )

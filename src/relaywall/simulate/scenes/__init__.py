@@ -1,0 +1,1 @@
+"""Objects to hide: procedural ones, and collections of meshes."""

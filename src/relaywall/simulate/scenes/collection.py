@@ -1,0 +1,89 @@
+"""A folder or zip of `<class>/<mesh>`, such as ShapeNet or ModelNet."""
+
+import re
+import zipfile
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from relaywall.core.errors import InputError
+from relaywall.core.memory import require_memory
+from relaywall.io.containers.container import reading
+from relaywall.simulate.mesh import Mesh
+from relaywall.simulate.mesh_files import SUFFIXES, load_meshes, parse_meshes
+from relaywall.simulate.scenes.library import Item
+
+
+def collection(path: Path) -> list[Item]:
+    """The meshes of a collection, by name. None is read until it is made."""
+    archive = None
+    if path.is_dir():
+        # By class first, since rglob does not follow the links that such folders often are.
+        files = [
+            each.relative_to(path).as_posix() for top in path.iterdir() for each in top.rglob("*")
+        ]
+    elif path.is_file():
+        with reading(path):
+            archive = zipfile.ZipFile(path)
+        files = archive.namelist()
+    else:
+        raise InputError(f"{path} does not exist. Give a folder or zip of <class>/<mesh>.")
+    names = sorted(
+        name
+        for name in map(PurePosixPath, files)
+        if name.suffix.lower() in SUFFIXES
+        and not any(part.startswith((".", "__MACOSX")) for part in name.parts)
+    )
+    # An archive often wraps its classes in one folder.
+    wrapped = len({name.parts[0] for name in names}) == 1 and all(
+        len(name.parts) > 2 and name.parts[1] not in ("train", "test", _model(name))
+        for name in names
+    )
+    skip = int(wrapped and archive is not None)
+
+    def make(name: str, rng: np.random.Generator) -> list[Mesh]:
+        return (
+            parse_meshes(name, partial(_from_zip, archive)) if archive else load_meshes(path / name)
+        )
+
+    items = [
+        Item(str(name), name.parts[skip], family_of(name), partial(make, str(name)))
+        for name in names
+        if len(name.parts) > 1 + skip
+    ]
+    if not items:
+        raise InputError(
+            f"{path} holds no <class>/<mesh>. Put each {', '.join(SUFFIXES)} file in its "
+            "class's folder."
+        )
+    return items
+
+
+def _model(name: PurePosixPath) -> str:
+    """The part of a path that names the object. ShapeNet calls every file `model`."""
+    parts = [*name.parts[1:-1], name.stem]
+    return next(
+        (part for part in parts[::-1] if not re.fullmatch("models?(_normalized)?", part)), name.stem
+    )
+
+
+def family_of(name: PurePosixPath) -> str:
+    """An id or a serial number names one object; other names go by their first two words.
+
+    >>> [family_of(PurePosixPath(name)) for name in ("a/kit_chairDesk.ply", "a/kit_Chair_2.ply")]
+    ['kit chair', 'kit chair']
+    >>> family_of(PurePosixPath("chair/train/chair_0042.off"))
+    'chair_0042'
+    """
+    model = _model(name)
+    words = re.findall(r"[A-Z]?[a-z]+(?:\d[a-z](?![a-z]))?|[A-Z]+", model)
+    if not words or re.fullmatch(r"[0-9a-f-]{12,}|.*\d{4,}", model):
+        return model
+    return " ".join(words[:2]).lower()
+
+
+def _from_zip(archive: zipfile.ZipFile, name: str) -> bytes:
+    require_memory(20 * archive.getinfo(name).file_size, f"Reading {name}", "Use a smaller mesh.")
+    with reading(Path(name)):
+        return archive.read(name)

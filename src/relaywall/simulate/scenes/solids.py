@@ -1,0 +1,55 @@
+"""The simple shapes that procedural objects are put together from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from relaywall.simulate.mesh import Mesh, joined
+
+Point = Sequence[float] | np.ndarray
+
+
+def tube(
+    start: Point, end: Point, radius: float, colour: Point, taper: float = 1, sides: int = 10
+) -> Mesh:
+    """A closed cylinder, or with `taper` a cone whose end has that share of the radius."""
+    first, last = np.asarray(start, float), np.asarray(end, float)
+    across = np.linalg.svd((last - first)[None])[2][1:]
+    angles = np.arange(sides) * 2 * np.pi / sides
+    ring = radius * np.stack([np.cos(angles), np.sin(angles)], 1) @ across
+    return _prism(first + ring, last + taper * ring, colour)
+
+
+def box(centre: Point, size: Point, colour: Point, taper: Point = (1, 1)) -> Mesh:
+    """A box whose top is `taper` times as large as its bottom, along x and z."""
+    ring = np.array([[-1, 0, -1], [1, 0, -1], [1, 0, 1], [-1, 0, 1]]) * np.asarray(size) / 2
+    rise = np.array([0, size[1] / 2, 0])
+    return _prism(centre - rise + ring, centre + rise + ring * [taper[0], 1, taper[1]], colour)
+
+
+def _prism(bottom: np.ndarray, top: np.ndarray, colour: Point) -> Mesh:
+    sides = len(bottom)
+    here = np.arange(sides)
+    following, inner = (here + 1) % sides, here[1:-1]
+    cap = np.stack([0 * inner, inner, inner + 1], 1)
+    walls = np.stack([here, following, sides + following, here, sides + following, sides + here], 1)
+    return Mesh(
+        np.vstack([bottom, top]),
+        np.vstack([walls.reshape(-1, 3), cap, cap + sides]),
+        np.asarray(colour),
+    )
+
+
+def stencil(mask: np.ndarray, colour: Point) -> Mesh:
+    """A flat sheet in the shape of a (row, column) mask, as seen from the wall."""
+    steps = np.diff(np.pad(mask.astype(int), [(0, 0), (1, 1)]))
+    (rows, starts), (_, stops) = np.nonzero(steps > 0), np.nonzero(steps < 0)
+    x, y = np.stack([starts, stops, stops, starts], 1), rows[:, None] + [0, 0, 1, 1]
+    vertices = np.stack([-x, -y, 0 * x], -1).reshape(-1, 3) / max(mask.shape)
+    faces = (4 * np.arange(len(rows))[:, None] + [0, 1, 2, 0, 2, 3]).reshape(-1, 3)
+    return Mesh(vertices, faces, np.asarray(colour))
+
+
+def merged(parts: Sequence[Mesh]) -> Mesh:
+    """Plainly coloured parts as one mesh."""
+    return Mesh(*joined(parts), np.concatenate([part.colours for part in parts]))
