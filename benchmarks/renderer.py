@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -121,19 +122,21 @@ def against_mitransient(shared, python, device):
         subprocess.run([python, script, mesh, "30000", f"{folder}/out.npz"], check=True)
         theirs = dict(np.load(f"{folder}/out.npz"))
 
-    def ours():
-        return relaywall.render(
-            mesh, scan=relaywall.Scan([0, 0, 0], points), time=bins, device=device
-        )
-
-    seconds, some = best(ours, 10), np.s_[1::5, 1::5]
+    some = np.s_[1::5, 1::5]
     exact = exact_letter(mesh, points[some].reshape(-1, 3), bins)
     print(
-        f"the F: {seconds:.3f} s with an error of "
-        f"{error(ours().histograms[some], exact):.1%}; mitransient "
-        f"{theirs['seconds']:.1f} s with {error(theirs['transient'][some], exact):.1%}; "
-        f"{theirs['seconds'] / seconds:.0f} times as fast"
+        f"the F, by mitransient: {theirs['seconds']:.1f} s, "
+        f"error {error(theirs['transient'][some], exact):.1%}"
     )
+    for samples in (None, 2000):
+        scan = relaywall.Scan([0, 0, 0], points)
+        ours = partial(relaywall.render, mesh, scan=scan, time=bins, samples=samples, device=device)
+        seconds = best(ours, 10)
+        print(
+            f"the F, with {samples or 'the default'} samples: {seconds:.3f} s, error "
+            f"{error(ours().histograms[some], exact):.1%}, "
+            f"{theirs['seconds'] / seconds:.0f} times as fast"
+        )
 
 
 def main():

@@ -91,7 +91,7 @@ def _light(capture: Capture) -> list[tuple[str, str]]:
     amount = f"{found.total / points:,.1f} a point, {found.total:,.0f} in all"
     if not found.counts:
         amount = (
-            f"unknown: the values are not counts, and sum to {found.total / points:.4g} a point"
+            f"{found.total / points:.4g} a point, if these values, not whole numbers, are photons"
         )
     return [
         ("photons", amount),

@@ -75,8 +75,8 @@ def simulate(
 ) -> None:
     """Render meshes into a capture, with its ground truth beside it as NAME_truth.h5.
 
-    Without a detector flag the capture is free of noise. Give --size, --at, --turn and
-    --material once for all objects, or once for each.
+    Without a detector flag the capture is free of noise.
+    Give --size, --at, --turn and --material once, or once for each object.
 
     Parameters
     ----------

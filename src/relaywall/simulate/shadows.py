@@ -64,6 +64,13 @@ def _eyes(ends: np.ndarray, shape: tuple[int, ...], side: int) -> tuple[np.ndarr
     return eyes, corners[pair], shares[pair]
 
 
+def is_flat(vertices: np.ndarray) -> bool:
+    """Whether a scene lies in one plane, and so cannot shade itself."""
+    centred = vertices - vertices[0]
+    spreads = np.linalg.eigvalsh(np.einsum("ni,nj->ij", centred, centred))
+    return bool(spreads[0] <= 1e-13 * spreads[2])
+
+
 def seen_in_kernels(
     vertices: np.ndarray, faces: np.ndarray, samples: np.ndarray, eyes: np.ndarray
 ) -> np.ndarray:

@@ -27,7 +27,7 @@ from relaywall.kernels.runtime import share_out, workspace
 from relaywall.kernels.splat import CHUNK, splat
 from relaywall.simulate.mesh import Mesh, joined
 from relaywall.simulate.sampling import sample_surfaces
-from relaywall.simulate.shadows import Eyes, seen_in_kernels, seen_in_torch
+from relaywall.simulate.shadows import Eyes, is_flat, seen_in_kernels, seen_in_torch
 
 RETRO_SPOT = 0.02  # metres: the deviation of the spot that a retroreflector returns
 _PAIRS_A_TASK = 128
@@ -62,7 +62,9 @@ def transport(
     lobes = (lobes if lobes[:, 1:].any() else lobes[:, :1]) / (math.pi * unit**4)
     vertices, faces = joined(meshes)
     geometry = local(vertices), faces, samples, local(eyes.points)
-    if device is None:
+    if is_flat(vertices):
+        seen = np.ones((len(eyes.points), samples.shape[1]), np.uint8)
+    elif device is None:
         seen = seen_in_kernels(*geometry)
     else:
         seen = (

@@ -35,6 +35,7 @@ def write_scan_plot(capture: Capture, title: str, path: Path) -> None:
         wall.legend(loc="upper right")
     wall.set(title="Scan, from the wall", xlabel="x (m)", ylabel="y (m)", aspect="equal")
     wall.invert_xaxis()
+    wall.locator_params(nbins=5)
     figure.colorbar(dots, label="sum of each histogram")
     summed = rows.sum(0, dtype=float)
     timeline.plot(capture.time.paths, summed, linewidth=1)
