@@ -215,7 +215,7 @@ def test_a_bad_recipe_names_the_cause_and_leaves_nothing(old, new, message, comm
 
 
 def test_the_shipped_recipe_draws_scenes():
-    source = SceneSource(Recipe.read(Path(__file__).parents[1] / "recipes/built_in.toml"))
+    source = SceneSource(Recipe.read(Path(__file__).parents[1] / "recipes/scenes/built_in.toml"))
     assert source.draw("validation", 0).capture.histograms.shape == (64, 64, 256)
 
 

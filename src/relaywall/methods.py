@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any
 from relaywall.classical.backprojection import BP, FBP
 from relaywall.classical.fk import FK
 from relaywall.classical.lct import LCT
+from relaywall.classical.method import Method
 from relaywall.classical.phasor import Phasor
-from relaywall.classical.solver import Solver
 from relaywall.core.capture import Capture
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Option
 from relaywall.core.reconstruction import Reconstruction
+from relaywall.learned.lfe import LFE
 from relaywall.preprocess.preparation import Preparation
 
 if TYPE_CHECKING:
     import torch
 
-METHODS: dict[str, type[Solver]] = {each.name: each for each in (FK, LCT, Phasor, BP, FBP)}
+METHODS: dict[str, type[Method]] = {each.name: each for each in (FK, LCT, Phasor, BP, FBP, LFE)}
 OPTIONS: dict[str, Option] = Preparation.options() | {
     name: option for each in METHODS.values() for name, option in each.options().items()
 }
@@ -46,20 +47,20 @@ def reconstruct(
             "relaywall.load, Capture.confocal or Capture.from_points."
         )
     preparation, solver = configure(method, preprocess=preprocess, **options)
-    solver.require(capture.scan)
-    capture = capture.grey()
+    solver.require(capture)
     chosen_device = choose_device(device)
     if preprocess:
-        from relaywall.tuning.automatic import prepare_and_solve
+        from relaywall.tuning.automatic import Surveyed
 
-        return prepare_and_solve(capture, preparation, solver, chosen_device, method == "auto")
+        surveyed = Surveyed.of(capture, preparation, solver, chosen_device)
+        return surveyed.solve(solver, chosen_device, any_solver=method == "auto")
     result = solver(capture, chosen_device)
     return dataclasses.replace(result, settings={"preprocess": False, **result.settings})
 
 
 def configure(
     method: str, /, *, preprocess: bool = True, **options: Any
-) -> tuple[Preparation, Solver]:
+) -> tuple[Preparation, Method]:
     """Check the options, and sort them into those of the cleaning and those of the solver."""
     for name in options.keys() - OPTIONS.keys():
         raise InputError(f"There is no option '{name}'. {suggest(name, OPTIONS)}")
@@ -68,7 +69,7 @@ def configure(
     if cleaning and not preprocess:
         raise InputError(f"{', '.join(cleaning)} cannot be set while preprocessing is off.")
     if method == "auto":  # an option that only some solvers have chooses among them
-        ranked = "phasor", "lct", "fbp"
+        ranked = "phasor", "lct", "fbp", "lfe"
         method = next(
             (name for name in ranked if given.keys() <= METHODS[name].options().keys()), ranked[0]
         )

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from relaywall.classical.falloff import backprojection_gains
-from relaywall.classical.solver import Solver, bin_depths, on_device
+from relaywall.classical.method import bin_depths
+from relaywall.classical.solver import Solver, on_device
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid

@@ -24,9 +24,19 @@ def aperture_gains(scan: Scan, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     solid angle of the scan, and a stroke with its root. Undoing the root evens out strokes and
     splits the difference for the other two. The angle is taken as a product of two 1-D shares.
     """
-    ahead = np.maximum(grid.z - scan.wall_depth, 1e-6)[:, None]
-    gains = []
-    for axis, ends in ((grid.y, scan.bounds[:, 1]), (grid.x, scan.bounds[:, 0])):
+    return _gains(scan.bounds[:, 1], scan.bounds[:, 0], grid, grid.z - scan.wall_depth)
+
+
+def lattice_gains(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """`aperture_gains` where the pixels are the scan's points."""
+    return _gains(grid.y[[-1, 0]], grid.x[[-1, 0]], grid, grid.z)
+
+
+def _gains(
+    y_ends: np.ndarray, x_ends: np.ndarray, grid: Grid, depths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    ahead, gains = np.maximum(depths, 1e-6)[:, None], []
+    for axis, ends in ((grid.y, y_ends), (grid.x, x_ends)):
         low, high = ((end - axis) / np.hypot(end - axis, ahead) for end in ends)
         gains.append(np.maximum((high - low) / 2, _LEAST_SHARE) ** -0.5)
     return gains[0], gains[1]

@@ -3,53 +3,38 @@
 from __future__ import annotations
 
 import dataclasses
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from relaywall.classical.falloff import aperture_gains
+from relaywall.classical.method import Method, bin_depths
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, UnsupportedScanError
 from relaywall.core.grid import Grid
-from relaywall.core.options import Options, option
 from relaywall.core.reconstruction import Reconstruction
-from relaywall.core.scan import Scan
 from relaywall.preprocess.resample import crop
 from relaywall.preprocess.wall import as_seen_from_wall
 
 if TYPE_CHECKING:
     import torch
 
-DIFFUSE = 4.0
 THRESHOLD = 0.25
 _MARGIN = 0.2  # metres of path kept on either side, so that the cut itself is not imaged
 
 
 @dataclass(frozen=True, kw_only=True)
-class Solver(Options, ABC):
-    """A dataclass of options, callable on a capture. Options left None get plain defaults."""
-
-    name: ClassVar[str]
-    depths: tuple[float, float] | None = option(
-        "range", "Nearest and farthest depth to show, like 50cm,1.2m."
-    )
-    falloff: float | None = option(
-        "number",
-        "Power of distance by which light fades: 4 for diffuse objects, 2 for retroreflective.",
-        limits=(0, 8),
-    )
-    threshold: float | None = option(
-        "number", "Share of the brightest pixel from which a pixel gets a depth.", limits=(0, 1)
-    )
+class Solver(Method):
+    """A method that fills a volume, and shows its brightest voxels."""
 
     def __call__(self, capture: Capture, device: torch.device | str = "cpu") -> Reconstruction:
         import torch
 
         from relaywall.kernels.projection import weigh_and_project
 
-        self.require(capture.scan)
+        self.require(capture)
         capture = as_seen_from_wall(capture.grey())
         solver = self.completed(capture)
         grid = solver.grid(capture)
@@ -68,37 +53,12 @@ class Solver(Options, ABC):
             image, depth, volume, grid.x, grid.y, grid.z, self.name, settings, notes
         )
 
-    def require(self, scan: Scan) -> None:
-        """Raise unless this solver honours the whole geometry of the scan."""
-        return
-
     def completed(self, capture: Capture) -> Self:
-        """These options with defaults in place of None."""
-        return self.filled(falloff=DIFFUSE, threshold=THRESHOLD)
-
-    def filled(self, **choices: Any) -> Self:
-        """These options, taking from `choices` those that they have and that are still None."""
-        unset = {name for name, value in dataclasses.asdict(self).items() if value is None}
-        return dataclasses.replace(self, **{k: v for k, v in choices.items() if k in unset})
-
-    def chosen_bins(self, capture: Capture) -> slice:
-        """The time bins whose depths are wanted."""
-        depths = bin_depths(capture)
-        low, high = np.searchsorted(depths.round(9), self.depths or (-np.inf, np.inf))
-        if high <= low:
-            raise InputError(
-                f"No time bin lies within the depths {self.depths} m. The capture reaches from "
-                f"{depths[0]:.3g} to {depths[-1]:.3g} m: choose depths in that range."
-            )
-        return slice(low, high)
+        return super().completed(capture).filled(threshold=THRESHOLD)
 
     def trimmed(self, capture: Capture, grid: Grid) -> Capture:
         """The capture without time bins that would only cost work."""
         return capture
-
-    @abstractmethod
-    def grid(self, capture: Capture) -> Grid:
-        """The voxels that `solve` fills."""
 
     @abstractmethod
     def solve(self, capture: Capture, grid: Grid, device: torch.device) -> torch.Tensor:
@@ -109,7 +69,8 @@ class Solver(Options, ABC):
 class ConfocalSolver(Solver):
     """A solver for confocal lattices, whose voxels are the scan points and the time bins."""
 
-    def require(self, scan: Scan) -> None:
+    def require(self, capture: Capture) -> None:
+        scan = capture.scan
         if scan.lattice is None or scan.lattice.fixed_point is not None:
             raise UnsupportedScanError(
                 f"{self.name} needs a full, even, confocal lattice on z = 0, and this scan is not "
@@ -126,11 +87,6 @@ class ConfocalSolver(Solver):
         margin = _MARGIN + 2 * capture.time.bin_length
         first, stop = np.searchsorted(capture.time.paths, (near - margin, far + margin))
         return crop(capture, int(first), int(stop)) if stop - first < capture.time.bins else capture
-
-
-def bin_depths(capture: Capture) -> np.ndarray:
-    """The depth straight ahead of the wall that each time bin's light comes from."""
-    return capture.time.paths / 2 + capture.scan.wall_depth
 
 
 def on_device(histograms: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -15,6 +15,7 @@ from relaywall.cli.fetch import fetch
 from relaywall.cli.info import info
 from relaywall.cli.reconstruct import reconstruct
 from relaywall.cli.simulate import simulate
+from relaywall.cli.train import train
 from relaywall.core.errors import RelaywallError
 
 app = App(
@@ -32,6 +33,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     fetch,
     simulate,
     dataset,
+    train,
     demo,
 )
 for order, command in enumerate(_COMMANDS):

@@ -11,6 +11,7 @@ from relaywall.core.options import Option
 from relaywall.io.description import Description
 from relaywall.methods import OPTIONS
 from relaywall.simulate.detector import Detector
+from relaywall.training.settings import Settings
 
 _READING = Group("Reading a file that has no known layout", sort_key=2)
 _SOLVING = Group("Overriding what is chosen from the data", sort_key=1)
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     ReadingFlags = Any
     SolvingFlags = Any
     DetectorFlags = Any
+    TrainingFlags = Any
 else:
     ReadingFlags = _flags(
         "Reading",
@@ -55,6 +57,9 @@ else:
     )
     SolvingFlags = _flags("Solving", _SOLVING, _of_options(OPTIONS))
     DetectorFlags = _flags("Noise", Group("The detector"), _of_options(Detector.options()))
+    TrainingFlags = _flags(
+        "Training", Group("Overriding the recipe's [training]"), _of_options(Settings.options())
+    )
 
 
 def typed(flags: Any) -> dict[str, Any]:

@@ -20,6 +20,10 @@ class TooBigError(RelaywallError):
     """A job needs more memory than there is."""
 
 
+class DivergedError(RelaywallError):
+    """Training has blown up."""
+
+
 class OutputError(RelaywallError):
     """An output cannot be written safely."""
 

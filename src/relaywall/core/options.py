@@ -2,13 +2,17 @@
 
 import dataclasses
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import PurePath
+from typing import Any, Literal, Self
 
-from relaywall.core.errors import InputError
+from relaywall.core.errors import InputError, suggest
 from relaywall.core.units import parse_length, parse_time
 
-Kind = Literal["number", "count", "length", "time", "range", "switch", "choice"]
+Kind = Literal[
+    "number", "count", "length", "time", "range", "switch", "choice", "path", "paths", "names"
+]
 _UNITS = {"length": " m", "time": " s"}
 
 
@@ -29,6 +33,14 @@ class Option:
             wanted, result = "True or False", bool(value) if value in (True, False) else None
         elif self.kind == "choice":
             wanted, result = " or ".join(self.choices), value if value in self.choices else None
+        elif self.kind == "path":
+            wanted = "a path"
+            result = str(value) if isinstance(value, str | PurePath) and str(value) else None
+        elif self.kind in ("paths", "names"):
+            wanted = f"a list of {self.kind}"
+            items = value if isinstance(value, list | tuple) else [value]
+            fits = all(isinstance(item, str | PurePath) for item in items)
+            result = tuple(map(str, items)) if fits else None
         elif self.kind == "range":
             wanted = f"two lengths, the smaller first, from {low:g} to {high:g} m"
             ends = tuple(value) if hasattr(value, "__iter__") else ()
@@ -84,6 +96,17 @@ class Options:
     @classmethod
     def options(cls) -> dict[str, Option]:
         return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any], section: str) -> Self:
+        """From values as typed in a recipe's section."""
+        options = cls.options()
+        for key in sorted(table.keys() - options.keys()):
+            raise InputError(f"There is no key '{section}.{key}'. {suggest(key, options)}")
+        try:
+            return cls(**{key: options[key].parse(value) for key, value in table.items()})
+        except InputError as error:
+            raise InputError(f"[{section}] {error}") from None
 
     def summary(self) -> str:
         """The options that are set, in words with their units."""

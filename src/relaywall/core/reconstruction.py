@@ -9,6 +9,19 @@ import numpy as np
 from relaywall.core.errors import InputError
 
 
+@dataclass(frozen=True, eq=False)
+class Views:
+    """The scene after it has turned by `angles`, in degrees about the upright through `pivot`.
+
+    `images` is (view, y, x), or (view, y, x, RGB). `depths` is (view, y, x), the turned scene's z.
+    """
+
+    angles: np.ndarray
+    images: np.ndarray
+    depths: np.ndarray
+    pivot: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction:
     """The hidden scene as seen from the wall.
@@ -16,7 +29,8 @@ class Reconstruction:
     `image` and `depth` are (y, x), and `volume` is (z, y, x) or None. Depth is in metres, and
     NaN where there is no surface. `x`, `y` and `z` give the metres of each column, row and
     slice. `reconstruct(capture, result.method, **result.settings)` repeats the result, and
-    `notes` says in words what was chosen.
+    `notes` says in words what was chosen. Some methods add the image in `colour`, (y, x, RGB),
+    and `views` from other sides.
     """
 
     image: np.ndarray
@@ -28,6 +42,8 @@ class Reconstruction:
     method: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    colour: np.ndarray | None = None
+    views: Views | None = None
 
     def __post_init__(self) -> None:
         shape = len(self.z), len(self.y), len(self.x)

@@ -1,6 +1,7 @@
 """The TOML files that users write."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,4 +23,17 @@ def read_toml(path: Path, version: int) -> dict[str, Any]:
         ) from None
     if (found := values.pop("version", version)) != version:
         raise InputError(f"{path}: its version is {found!r}, and this relaywall reads {version}.")
+    return values
+
+
+def dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of nested tables by their whole names.
+
+    >>> dotted({"seed": 1, "scan": {"points": 32}})
+    {'seed': 1, 'scan.points': 32}
+    """
+    values = {}
+    for key, value in table.items():
+        inner = dotted(value).items() if isinstance(value, dict) else None
+        values |= {key: value} if inner is None else {f"{key}.{name}": each for name, each in inner}
     return values

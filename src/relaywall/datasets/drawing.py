@@ -1,7 +1,6 @@
 """One example of a recipe: a scene drawn from the seed, rendered, with its ground truth."""
 
 import dataclasses
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,25 +42,24 @@ class SceneSource:
     def __init__(self, recipe: Recipe, folder: Path = Path(), device: Any = "auto") -> None:
         self.recipe, self.device = recipe, device
         self.skipped: dict[str, str] = {}
-        sources = recipe.values.get("scene.meshes", [BUILT_IN])
-        self.items = [
-            item
-            for each in sources
-            for item in (
-                built_in() if each == BUILT_IN else collection(folder / Path(each).expanduser())
-            )
+        sources = [
+            built_in() if each == BUILT_IN else collection(folder / Path(each).expanduser())
+            for each in recipe.values.get("scene.meshes", [BUILT_IN])
         ]
+        self.items = [item for source in sources for item in source]
         labels = sorted({item.label for item in self.items})
-        self.classes = sorted(set(recipe.values.get("scene.classes", labels)))
+        self._wanted = sorted(recipe.values.get("scene.classes", labels))
+        self.classes = sorted(set(self._wanted))
         for label in set(self.classes) - set(labels):
             raise InputError(f"The meshes have no class '{label}'. {suggest(label, labels)}")
-        self._pools: dict[str, dict[str, list[Item]]] = {}
-        # The split comes before the choice of classes, so that the choice cannot move a family.
-        for split, items in split_by_family(self.items).items():
-            pool = self._pools[split] = defaultdict(list)
-            for item in sorted(items, key=lambda item: item.name):
-                if item.label in self.classes:
-                    pool[item.label].append(item)
+        self.pools: dict[str, dict[str, list[Item]]] = {split: {} for split in SPLITS}
+        # Each source is split alone and whole, so that no choice in a recipe can move a family.
+        for source in sources:
+            for split, items in split_by_family(source).items():
+                for item in sorted(items, key=lambda item: item.name):
+                    if item.label in self.classes:
+                        self.pools[split].setdefault(item.label, []).append(item)
+        for split, pool in self.pools.items():
             if recipe.values[f"count.{split}"] and not pool:
                 raise InputError(
                     f"The meshes have too few families to hold any out for {split}. Add meshes "
@@ -91,23 +89,31 @@ class SceneSource:
         time = TimeAxis(setup["bin_width"], setup["bins"])
         if meshes and bounds(meshes)[1, 2] > time.paths[-1] / 2:
             raise InputError("An object reaches past the last time bin. Use more or wider bins.")
-        capture = render(meshes, scan=scan, time=time, colour=values["colour"], device=self.device)
+        capture = render(
+            meshes,
+            scan=scan,
+            time=time,
+            colour=values["colour"],
+            samples=values.get("samples"),
+            device=self.device,
+        )
         axis = np.linspace(0.5, -0.5, setup["points"]) * setup["wall_size"]
         truth = ground_truth(
             meshes,
             axis,
             axis,
             label=items[0].label if items else "",
-            pivot=(0, 0, np.mean(values["scene.distance"])),
+            pivot=(0, 0, bounds(meshes)[:, 2].mean() if meshes else time.paths[-1] / 4),
             views=values["views"],
             colour=values["colour"],
         )
         return Example(capture, truth, tuple(item.name for item in items))
 
     def _pick(self, split: str, rng: np.random.Generator) -> Item:
-        """Every class is as likely as any other."""
-        pool = self._pools[split]
-        items = pool[sorted(pool)[rng.integers(len(pool))]]
+        """A class is as likely as the times that the recipe names it."""
+        pool = self.pools[split]
+        labels = [label for label in self._wanted if label in pool]
+        items = pool[labels[rng.integers(len(labels))]]
         return items[rng.integers(len(items))]
 
     def _posed(

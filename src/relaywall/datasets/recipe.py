@@ -10,7 +10,7 @@ import numpy as np
 
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Option
-from relaywall.core.toml_files import read_toml
+from relaywall.core.toml_files import dotted, read_toml
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.mesh import MATERIALS
 from relaywall.simulate.patterns import SCAN_PATTERNS
@@ -30,6 +30,7 @@ _FIXED = {
     "seed": _key("count", 0, 0, 2**53),
     "shard_size": _key("count", 64, 1, 1e5),
     "colour": _key("switch", False),
+    "samples": _key("count", None, 100, 1e8),
     "views": _key("count", VIEWS, 1, VIEWS),
     **{f"count.{split}": _key("count", 0, 0, 1e8) for split in SPLITS},
     "scene.empty": _key("number", 0.03),
@@ -60,21 +61,17 @@ class Recipe:
     values: Mapping[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Recipe":
-        table = read_toml(path, VERSION)
+    def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "Recipe":
+        """`overrides` has dotted keys, and None takes a key out."""
+        given = dotted(read_toml(path, VERSION)) | dict(overrides or {})
         try:
-            return cls.parse(table)
+            return cls.parse({key: value for key, value in given.items() if value is not None})
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     @classmethod
     def parse(cls, table: Mapping[str, Any]) -> "Recipe":
-        given: dict[str, Any] = {}
-        for key, value in table.items():
-            inner = value.items() if isinstance(value, dict) else None
-            given |= (
-                {key: value} if inner is None else {f"{key}.{name}": each for name, each in inner}
-            )
+        given = dotted(table)
         known = [*_FIXED, *_RANGED, *_NAMES]
         for key in given.keys() - set(known):
             raise InputError(f"There is no key '{key}'. {suggest(key, known)}")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from relaywall.core.time_axis import TimeAxis
 from relaywall.datasets.drawing import Example
 from relaywall.io.containers.container import reading
 from relaywall.io.containers.hdf5 import open_hdf5
-from relaywall.io.outputs import PACKED, new_hdf5
+from relaywall.io.outputs import PACKED, new_hdf5, write_whole
 from relaywall.simulate.truth import Truth
 
 VERSION = 1
@@ -46,7 +47,12 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         }
 
 
-def write_shard(examples: Iterable[Example], path: Path) -> None:
+def save_shard(examples: Iterable[Example], path: Path) -> None:
+    """Whole or not at all."""
+    write_whole(path.parent, {path.name: partial(_write_shard, examples)}, KIND)
+
+
+def _write_shard(examples: Iterable[Example], path: Path) -> None:
     with new_hdf5(path, KIND) as file:
         for number, example in enumerate(examples):
             group = file.create_group(str(number))

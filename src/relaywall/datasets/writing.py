@@ -6,7 +6,6 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -39,12 +38,22 @@ def rank_and_size() -> tuple[int, int]:
     return 0, 1
 
 
+def start_dataset(source: SceneSource, folder: Path) -> None:
+    """Make the folder this set's, or make sure that it is."""
+    _try_out(source)
+    _claim(source, folder)
+
+
+def folder_name(source: SceneSource) -> str:
+    """A name that only this very set has."""
+    return hashlib.sha256(json.dumps(_manifest(source), sort_keys=True).encode()).hexdigest()[:10]
+
+
 def write_dataset(
     source: SceneSource, folder: Path, workers: int = 1, rank: int = 0, ranks: int = 1
 ) -> tuple[int, int, int]:
     """Write this rank's missing shards. Returns how many it wrote, and the set has, and needs."""
-    _try_out(source)
-    _claim(source, folder)
+    start_dataset(source, folder)
     size, every = source.recipe.values["shard_size"], []
     for split in SPLITS:
         indices = range(source.recipe.values[f"count.{split}"])
@@ -57,10 +66,7 @@ def write_dataset(
     missing = [shard for shard in every[rank::ranks] if not shard[0].exists()]
     with ThreadPoolExecutor(workers) as pool:
         for path, split, indices in track(missing, "Shards"):
-            examples = _in_order(pool, workers, source, split, indices)
-            write_whole(
-                path.parent, {path.name: partial(shards.write_shard, examples)}, shards.KIND
-            )
+            shards.save_shard(_in_order(pool, workers, source, split, indices), path)
     return len(missing), sum(path.exists() for path, _, _ in every), len(every)
 
 
@@ -84,17 +90,21 @@ def _try_out(source: SceneSource) -> None:
                 return
 
 
-def _claim(source: SceneSource, folder: Path) -> None:
-    """Write the manifest, or make sure that the one there is for this very set."""
+def _manifest(source: SceneSource) -> dict[str, object]:
     names = json.dumps(sorted(item.name for item in source.items)).encode()
     # The meshes' paths may differ between machines, and would tell where a user keeps files.
     recipe = {key: value for key, value in source.recipe.values.items() if key != "scene.meshes"}
-    manifest = {
+    return {
         "recipe": recipe,
         "classes": source.classes,
         "objects_sha256": hashlib.sha256(names).hexdigest(),
         "relaywall_version": version("relaywall"),
     }
+
+
+def _claim(source: SceneSource, folder: Path) -> None:
+    """Write the manifest, or make sure that the one there is for this very set."""
+    manifest = _manifest(source)
     require_writable(folder, [shards.MANIFEST], shards.KIND)
     if not (folder / shards.MANIFEST).exists():
         if any(any((folder / split).glob("*.h5")) for split in SPLITS):

@@ -1,5 +1,6 @@
-"""The result file: six data sets, with the method and its settings as attributes."""
+"""The result file: its arrays as data sets, with the method and its settings as attributes."""
 
+import dataclasses
 import json
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -10,13 +11,15 @@ import h5py
 import numpy as np
 
 from relaywall.core.errors import InputError
-from relaywall.core.reconstruction import Reconstruction
+from relaywall.core.reconstruction import Reconstruction, Views
 from relaywall.io.containers import open_container
 from relaywall.io.containers.container import reading
 from relaywall.io.outputs import is_ours, new_hdf5, write_whole
 
 VERSION = 1
-_ARRAYS = ("image", "depth", "volume", "x", "y", "z")
+_ARRAYS = ("image", "depth", "x", "y", "z")
+_OPTIONAL = ("volume", "colour")
+_VIEWS = [field.name for field in dataclasses.fields(Views)]
 
 
 def save_result(result: Reconstruction, path: str | Path) -> None:
@@ -29,9 +32,11 @@ def save_result(result: Reconstruction, path: str | Path) -> None:
 def write_result(result: Reconstruction, source: Mapping[str, Any], path: Path) -> None:
     """`source` says which files the capture came from, and how they were read."""
     with new_hdf5(path, "result") as file:
-        for name in _ARRAYS:
+        for name in (*_ARRAYS, *_OPTIONAL):
             if (array := getattr(result, name)) is not None:
                 file.create_dataset(name, data=array, fletcher32=True)
+        for name in _VIEWS if result.views else ():
+            file.create_dataset(f"view_{name}", data=getattr(result.views, name), fletcher32=True)
         file.attrs.update(
             format_version=VERSION,
             relaywall_version=version("relaywall"),
@@ -63,10 +68,10 @@ def read_record(path: Path) -> dict[str, Any]:
 def load_result(path: str | Path) -> Reconstruction:
     """Read a result file."""
     record, file = read_record(Path(path)), open_container(Path(path))
-    image, depth, x, y, z = (
-        np.atleast_1d(file.array(name)) for name in _ARRAYS if name != "volume"
-    )
-    volume = file.array("volume") if file.has("volume") else None
+    optional = {name: file.array(name) if file.has(name) else None for name in _OPTIONAL}
+    arrays: dict[str, Any] = {name: np.atleast_1d(file.array(name)) for name in _ARRAYS} | optional
+    if file.has("view_angles"):
+        arrays["views"] = Views(*(file.array(f"view_{name}") for name in _VIEWS))
     return Reconstruction(
-        image, depth, volume, x, y, z, record["method"], record["settings"], tuple(record["notes"])
+        **arrays, method=record["method"], settings=record["settings"], notes=tuple(record["notes"])
     )

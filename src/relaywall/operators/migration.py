@@ -12,6 +12,7 @@ from relaywall.core.time_axis import TimeAxis
 from relaywall.kernels.fourier import fast_size
 from relaywall.kernels.lanes import padded
 from relaywall.kernels.lattice import LineBasis, LineStep
+from relaywall.kernels.runtime import workspace
 from relaywall.kernels.stolt import demigrate, migrate
 from relaywall.operators.lattice import LatticeOperator, padded_wall
 
@@ -74,7 +75,8 @@ class Migration(LatticeOperator):
 
     def _make_step(self, adjoint: bool) -> LineStep:
         count = self._time.count
-        if adjoint:
-            return lambda slab, column: demigrate(slab, self._lateral[column], count)
         ramp = np.arange(padded(count), dtype=np.float32)
+        if adjoint:
+            work = workspace(5, len(ramp))
+            return lambda slab, column: demigrate(slab, self._lateral[column], ramp, work, count)
         return lambda slab, column: migrate(slab, self._lateral[column], ramp, count)

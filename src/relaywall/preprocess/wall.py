@@ -24,8 +24,8 @@ def as_seen_from_wall(capture: Capture) -> Capture:
     if np.isnan(capture.rows[:, 0]).any():
         capture = capture.with_rows(capture.measured_rows())
     if capture.illumination is not None:
-        gain = (capture.illumination.mean() / capture.illumination).reshape(-1, 1)
-        evened = capture.with_rows(capture.rows * gain.astype(np.float32))
+        gain = (capture.illumination.mean() / capture.illumination)[..., None]
+        evened = capture.with_rows(capture.histograms * gain.astype(np.float32))
         capture = dataclasses.replace(evened, illumination=None)
     if capture.time.includes_legs:
         capture = remove_legs(capture)
@@ -38,7 +38,7 @@ def as_seen_from_wall(capture: Capture) -> Capture:
 
 def remove_legs(capture: Capture) -> Capture:
     """Shift each histogram by its own legs, to a fraction of a bin, keeping all after zero."""
-    require_causal(capture)
+    require_causal(capture.grey())
     time, legs = capture.time, capture.scan.legs()
     start = max(0.0, time.start_length - legs.max())
     bins = math.ceil((time.start_length - legs.min() - start) / time.bin_length) + time.bins
@@ -47,7 +47,7 @@ def remove_legs(capture: Capture) -> Capture:
             "The capture ends before light could go from the laser to the wall and on to the "
             "sensor. Check the positions of both, and the start time."
         )
-    shifts = (legs + start - time.start_length) / time.bin_length
+    shifts = np.resize((legs + start - time.start_length) / time.bin_length, len(capture.rows))
     moved = TimeAxis(time.bin_width, bins, start / LIGHT_SPEED)
     return capture.with_rows(advance(capture.rows, shifts, bins), moved)
 

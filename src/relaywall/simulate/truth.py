@@ -1,5 +1,6 @@
 """What a scene really looks like: from the front, and from the 25 tilted views of Chen et al."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ VIEWS = 26
 _FINER = 3
 
 
+@functools.cache
 def view_rotations() -> np.ndarray:
     """(view, 3, 3) rotations. View 0 is the front; then the tilt falls from 41 to 8 degrees.
 

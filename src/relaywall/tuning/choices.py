@@ -7,6 +7,7 @@ import numpy as np
 from relaywall.classical.backprojection import PIXELS
 from relaywall.classical.fk import FK
 from relaywall.classical.lct import LCT
+from relaywall.classical.method import Method
 from relaywall.classical.phasor import Phasor
 from relaywall.classical.solver import THRESHOLD, Solver
 from relaywall.core.capture import Capture
@@ -34,10 +35,14 @@ def choose_rebin(capture: Capture, wavelength: float) -> int:
     return max(1, min(int(wavelength / 8 / capture.time.bin_length), capture.time.bins // 8))
 
 
-def choose_settings(capture: Capture, found: Survey, solver: Solver) -> dict[str, object]:
+def choose_settings(capture: Capture, found: Survey, solver: Method) -> dict[str, object]:
     """Settings for all solvers, of which `solver` takes those that it has and lacks."""
     scan, finest = capture.scan, found.wavelength
-    near, far = solver.depths or np.add(found.depths, (-0.005, 0.005)).round(2)
+    classical = isinstance(solver, Solver)
+    # A network completes the parts of an object that are too faint for the survey.
+    margin = 0.005 if classical else 4 * scan.spacing
+    widened = max(found.depths[0] - margin, found.depths[0] / 2), found.depths[1] + margin
+    near, far = solver.depths or np.round(widened, 2)
     # A band cut off by the lattice's pitch would ring along its rows and columns.
     unclipped = round(2.8 * scan.spacing, 4) if fine_lattice(scan) else 0
     wavelength = getattr(solver, "wavelength", None) or max(finest, unclipped)
@@ -46,7 +51,7 @@ def choose_settings(capture: Capture, found: Survey, solver: Solver) -> dict[str
     return {
         "depths": (near, far),
         "falloff": found.falloff(),
-        "threshold": round(float(np.clip(3.5 / found.snr, THRESHOLD, 0.5)), 2),
+        "threshold": round(float(np.clip(3.5 / found.snr, THRESHOLD, 0.5)), 2) * classical,
         "wavelength": wavelength,
         "smoothing": round(finest / 8, 4),
         "sigma": min(round(finest / 8, 4), 0.5),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from relaywall.classical.solver import bin_depths
+from relaywall.classical.method import bin_depths
 from relaywall.core.capture import Capture
 from relaywall.preprocess.background import Profile
 from relaywall.preprocess.repair import holds_counts

@@ -14,7 +14,14 @@ from relaywall.simulate.scenes import patterns, things
 
 SPLITS = ("train", "validation", "test")
 Builder = Callable[[int, np.random.Generator], Mesh]
-FLAT: tuple[Builder, ...] = patterns.letter, patterns.chart, patterns.dots, patterns.board
+FLAT: tuple[Builder, ...] = (
+    patterns.letter,
+    patterns.word,
+    patterns.cutout,
+    patterns.chart,
+    patterns.dots,
+    patterns.board,
+)
 SOLID: tuple[Builder, ...] = (
     patterns.thin,
     things.chair,

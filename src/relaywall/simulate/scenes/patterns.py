@@ -20,13 +20,45 @@ def letter(style: int, rng: np.random.Generator) -> Mesh:
     return text(GLYPHS[style % len(GLYPHS)], paint(rng), family)
 
 
+def word(style: int, rng: np.random.Generator) -> Mesh:
+    """One or two lines of small letters, bold or thin."""
+    shape = np.random.default_rng(style)
+    lines, length = shape.integers(1, 3), shape.integers(1, 4)
+    family = str(shape.choice(["DejaVu Sans", "DejaVu Serif", "STIXGeneral"]))
+    weight = str(shape.choice(["bold", "normal"]))
+    rows = shape.choice(list(string.ascii_lowercase), (lines, length))
+    sheets = [_glyphs("".join(row), family, weight) for row in rows]
+    widest = max(sheet.shape[1] for sheet in sheets)
+    padded = [np.pad(sheet, [(0, 12), (0, widest - sheet.shape[1])]) for sheet in sheets]
+    return stencil(np.vstack(padded), paint(rng))
+
+
+def cutout(style: int, rng: np.random.Generator) -> Mesh:
+    """Islands or winding strokes, cut from smooth noise."""
+    from scipy.ndimage import gaussian_filter
+
+    shape = np.random.default_rng(style)
+    noise = gaussian_filter(shape.normal(size=(_FINE, _FINE)), shape.uniform(5, 16), mode="wrap")
+    rim = (np.linspace(-1, 1, _FINE) ** 4 + np.linspace(-1, 1, _FINE)[:, None] ** 4) * 2
+    field = noise / noise.std() - rim
+    level = np.quantile(field, shape.uniform(0.6, 0.88))
+    if shape.random() < 0.5:
+        return stencil(field > level, paint(rng))
+    slope = np.hypot(*np.gradient(field))
+    return stencil(np.abs(field - level) < shape.uniform(1.5, 5) * slope, paint(rng))
+
+
 def text(words: str, colour: np.ndarray, family: str = "DejaVu Sans") -> Mesh:
     """Bold text that reads rightly from the wall, in a font that comes with matplotlib."""
+    return stencil(_glyphs(words, family, "bold"), colour)
+
+
+def _glyphs(words: str, family: str, weight: str) -> np.ndarray:
     from matplotlib.font_manager import FontProperties
     from matplotlib.path import Path
     from matplotlib.textpath import TextPath
 
-    outline = TextPath((0, 0), words, size=_FINE, prop=FontProperties(family=family, weight="bold"))
+    outline = TextPath((0, 0), words, size=_FINE, prop=FontProperties(family=family, weight=weight))
     low, high = outline.vertices.min(0), outline.vertices.max(0)
     x, y = np.meshgrid(np.arange(low[0] + 0.5, high[0]), np.arange(high[1] - 0.5, low[1], -1))
     places = np.stack([x.ravel(), y.ravel()], 1)
@@ -34,7 +66,7 @@ def text(words: str, colour: np.ndarray, family: str = "DejaVu Sans") -> Mesh:
     inside = np.logical_xor.reduce(
         [Path(ring).contains_points(places) for ring in outline.to_polygons()]
     )
-    return stencil(inside.reshape(x.shape), colour)
+    return inside.reshape(x.shape)
 
 
 def chart(style: int, rng: np.random.Generator) -> Mesh:

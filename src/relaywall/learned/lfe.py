@@ -1,0 +1,120 @@
+"""Learned feature embeddings as a method."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from relaywall.classical.method import Method, bin_depths
+from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
+from relaywall.core.grid import Grid
+from relaywall.core.options import option
+from relaywall.core.reconstruction import Reconstruction, Views
+from relaywall.preprocess.wall import as_seen_from_wall
+
+if TYPE_CHECKING:
+    import torch
+
+    from relaywall.networks.pictures import PictureNetwork, Pictures
+
+WIDEST_TURN = 35.0  # degrees; training covers 41
+
+
+@dataclass(frozen=True, kw_only=True)
+class LFE(Method):
+    """A network's image and depth, from the front and from other sides. It makes no volume."""
+
+    name = "lfe"
+    takes_colour = True
+    architectures: ClassVar[tuple[str, ...]] = ("lfe",)
+    weights: str | None = option(
+        "path", "lfe, learned: a weights.safetensors of your own, in place of the shipped one."
+    )
+    views: int | None = option(
+        "count",
+        "lfe: also show the scene from this many directions, 35 degrees to either side.",
+        limits=(2, 360),
+    )
+
+    def network(self, capture: Capture) -> PictureNetwork:
+        from relaywall.networks.weights import SHIPPED, load_network
+
+        shipped = SHIPPED / f"lfe{'_colour' * capture.is_colour}.safetensors"
+        return load_network(self.weights or shipped, self.architectures)
+
+    def require(self, capture: Capture) -> None:
+        network = self.network(capture)
+        network.require(capture)
+        if self.views and not network.design.views:
+            raise InputError(
+                "These weights were trained on the front view alone. Leave out --views, or train "
+                "with network.views = true."
+            )
+
+    def completed(self, capture: Capture) -> Self:
+        return super().completed(capture).filled(threshold=0.0)
+
+    def grid(self, capture: Capture) -> Grid:
+        lattice = capture.scan.lattice
+        assert lattice is not None
+        return Grid(lattice.x, lattice.y, bin_depths(capture)[self.chosen_bins(capture)])
+
+    def blank(self, capture: Capture) -> Reconstruction:
+        return dataclasses.replace(super().blank(capture), volume=None)
+
+    def __call__(self, capture: Capture, device: torch.device | str = "cpu") -> Reconstruction:
+        import torch
+
+        from relaywall.networks.visibility import FRONT, turned_about_y
+
+        self.require(capture)
+        capture = as_seen_from_wall(capture)
+        method, network = self.completed(capture), self.network(capture).to(device)
+        grid = method.grid(capture)
+        assert method.falloff is not None
+        frame = network.frame(capture, method.depths or (grid.z[0], grid.z[-1]), method.falloff)
+        if not frame.histograms.any():
+            return method.blank(capture)
+        with torch.inference_mode():
+            embedded = network.embed(frame.to(network.device))
+            images, depths = method.shown(network.render(embedded, frame, FRONT))
+            views = None
+            if self.views and np.isfinite(depths).any():
+                middle = np.mean(np.nanpercentile(depths, (5, 95)))
+                pivot = np.array([grid.x.mean(), grid.y.mean(), middle])
+                angles = np.linspace(-WIDEST_TURN, WIDEST_TURN, self.views)
+                turned = [
+                    method.shown(network.render(embedded, frame, turned_about_y(angle, pivot)))
+                    for angle in angles
+                ]
+                pictures, distances = (np.concatenate(each) for each in zip(*turned, strict=True))
+                views = Views(angles, pictures, distances, pivot)
+        colour = images[0] if network.design.colour else None
+        return Reconstruction(
+            images[0] if colour is None else colour.mean(-1),
+            depths[0],
+            None,
+            grid.x,
+            grid.y,
+            grid.z,
+            self.name,
+            dataclasses.asdict(method),
+            (f"{self.name}: {method.summary()}",),
+            colour,
+            views,
+        )
+
+    def shown(self, pictures: Pictures) -> tuple[np.ndarray, np.ndarray]:
+        """(view, y, x) images, with RGB last if they have it, and depths on their surfaces."""
+        image, depth, mask = (each.cpu().numpy() for each in pictures)
+        if not (np.isfinite(image).all() and np.isfinite(depth).all()):
+            raise InputError("These weights give no finite picture. Use others.")
+        image = image.clip(0, 1)
+        brightness = image.mean(1)
+        surface = (mask[:, 0] > 0) & (brightness >= (self.threshold or 0) * brightness.max())
+        image = np.moveaxis(image, 1, -1) if image.shape[1] > 1 else image[:, 0]
+        return image, np.where(surface, depth[:, 0], np.nan)

@@ -1,0 +1,112 @@
+"""From a volume of features to what each pixel sees of it, from any direction."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+from relaywall.core.grid import Grid
+
+DEPTH_UNIT = 16  # pitches
+
+
+@dataclass(frozen=True, eq=False)
+class Directions:
+    """(view, 3, 3) rotations by which the scene turns about `pivot` before it is looked at."""
+
+    rotations: np.ndarray
+    pivot: np.ndarray
+
+
+FRONT = Directions(np.eye(3)[None], np.zeros(3))
+
+
+def turned_about_y(degrees: float, pivot: np.ndarray) -> Directions:
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return Directions(np.array([[[cosine, 0, sine], [0, 1, 0], [-sine, 0, cosine]]]), pivot)
+
+
+class Embedded(NamedTuple):
+    """(channel, z, y, x) features on their voxels."""
+
+    volume: Tensor
+    grid: Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Visible:
+    """Each channel's greatest value along each ray, and where it lies: (view, channel, y, x).
+
+    Those `depths` count in `unit` metres from each view's `reference`, the depth of its bright
+    parts. `geometry` holds five maps that tell a renderer how the scene was seen.
+    """
+
+    features: Tensor
+    depths: Tensor
+    reference: Tensor
+    unit: float
+    geometry: Tensor
+
+    def metres(self, depths: Tensor) -> Tensor:
+        return self.reference + self.unit * depths
+
+
+GEOMETRY_MAPS = 5
+
+
+def visible(embedded: Embedded, directions: Directions = FRONT) -> Visible:
+    """Project along the turned scene's z."""
+    volume, grid = embedded
+    views = [_project(volume, grid, each, directions.pivot) for each in directions.rotations]
+    features, depths = (torch.stack(each) for each in zip(*views, strict=True))
+    weights = features.detach().clamp_min(0).double() ** 4 + 1e-100
+    reference = ((weights * depths).sum((1, 2, 3)) / weights.sum((1, 2, 3))).to(depths)
+    reference = reference[:, None, None, None]
+    pitch = float(max(grid.x[0] - grid.x[1], grid.y[0] - grid.y[1]))
+    unit = DEPTH_UNIT * pitch
+    geometry = np.empty((len(views), GEOMETRY_MAPS, *grid.shape[1:]), np.float32)
+    geometry[:, 0] = (grid.x - grid.x.mean()) / max(grid.z.mean(), np.ptp(grid.x) / 3)
+    geometry[:, 1] = (grid.y - grid.y.mean())[:, None] / max(grid.z.mean(), np.ptp(grid.y) / 3)
+    geometry[:, 2] = np.log((grid.z[1] - grid.z[0]) / pitch * 1.5).clip(-1, 1)
+    geometry[:, 3:] = directions.rotations[:, 2, :2, None, None]
+    relative = ((depths - reference) / unit).clamp(-4, 4)
+    return Visible(features, relative, reference, unit, torch.from_numpy(geometry).to(depths))
+
+
+def _project(
+    volume: Tensor, grid: Grid, rotation: np.ndarray, pivot: np.ndarray
+) -> tuple[Tensor, Tensor]:
+    """A ray meets every slice once, so turning the volume is one flat warp a slice."""
+    x, y, z = (
+        torch.from_numpy(a - at).to(volume)
+        for a, at in zip((grid.x, grid.y, grid.z), pivot, strict=True)
+    )
+    turn = torch.from_numpy(rotation).to(volume)
+    across = x[:, None] * turn[0] + y[:, None, None] * turn[1]
+    if not np.allclose(rotation, np.eye(3)):
+        along = (z[:, None, None] - across[..., 2]) / turn[2, 2]
+        places = [
+            (across[..., k] + along * turn[2, k] - axis[0]) * (2 / (axis[-1] - axis[0])) - 1
+            for k, axis in enumerate((x, y))
+        ]
+        slices = grid_sample(volume.transpose(0, 1), torch.stack(places, -1), align_corners=True)
+        volume = slices.transpose(0, 1)
+    with torch.no_grad():
+        peaks = _first_maxima(volume)[:, None]
+        around = (peaks + torch.arange(-1, 2, device=peaks.device)[:, None, None]).clamp(
+            0, len(z) - 1
+        )
+        before, at, after = volume.gather(1, around).unbind(1)
+        places_ = peaks[:, 0] + (after - before) / (2 * (2 * at - before - after).clamp_min(1e-12))
+        depths = (z[0] + (z[1] - z[0]) * places_ - across[..., 2]) / turn[2, 2] + float(pivot[2])
+    return volume.gather(1, peaks)[:, 0], depths
+
+
+def _first_maxima(volume: Tensor) -> Tensor:
+    """argmax along z, by two passes that vectorise."""
+    countdown = torch.arange(volume.shape[1], 0, -1).to(volume)[:, None, None]
+    earliest = ((volume >= volume.amax(1, keepdim=True)) * countdown).amax(1)
+    return (volume.shape[1] - earliest.long()).clamp_max(volume.shape[1] - 1)

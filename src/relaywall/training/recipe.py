@@ -1,0 +1,105 @@
+"""A training recipe: a TOML file with the sections network, task and training."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from relaywall.core.errors import InputError, suggest
+from relaywall.core.options import Options
+from relaywall.core.toml_files import dotted, read_toml
+from relaywall.networks.weights import ARCHITECTURES
+from relaywall.training.pictures import PictureTask
+from relaywall.training.settings import Settings
+from relaywall.training.task import Assignment, Task
+
+VERSION = 1
+TASKS: dict[str, type[Task]] = {"lfe": PictureTask}
+_SECTIONS = ("network", "task", "training", "scenes")
+
+
+@dataclass(frozen=True)
+class TrainingRecipe:
+    assignment: Assignment
+    settings: Settings
+
+    @classmethod
+    def read(cls, path: Path, overrides: Mapping[str, Any], data: Path) -> "TrainingRecipe":
+        """`overrides` has dotted keys. Its paths start from here, and the file's from the file."""
+        written = dotted(read_toml(path, VERSION))
+        sections: dict[str, dict[str, Any]] = {name: {} for name in _SECTIONS}
+        try:
+            for key, value in (written | dict(overrides)).items():
+                section, _, name = key.partition(".")
+                if section not in sections or not name:
+                    raise InputError(
+                        f"'{key}' is in no section of a training recipe. "
+                        f"{suggest(section, _SECTIONS)}"
+                    )
+                sections[section][name] = value
+            name = str(sections["network"].pop("architecture", ""))
+            if name not in ARCHITECTURES:
+                raise InputError(
+                    f"network.architecture cannot be '{name}'. {suggest(name, ARCHITECTURES)}"
+                )
+
+            def parsed(kind: type[Options], section: str) -> Any:
+                keys = {key for key in sections[section] if f"{section}.{key}" not in overrides}
+                return _anchored(kind.parse(sections[section], section), keys, path.parent)
+
+            architecture = ARCHITECTURES[name]
+            design, options = (
+                parsed(architecture.Design, "network"),
+                parsed(TASKS[name].Options, "task"),
+            )
+            settings = parsed(Settings, "training")
+            if not (settings.steps or settings.minutes):
+                raise InputError("It has no end. Set training.steps or training.minutes.")
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return cls(Assignment(architecture, design, options, sections["scenes"], data), settings)
+
+    def make_task(self) -> Task:
+        return TASKS[self.assignment.architecture.name](self.assignment)
+
+    def record(self) -> dict[str, Any]:
+        """All values as JSON. Paths keep only their last part, since weights get passed around."""
+        assignment = self.assignment
+        scenes = dict(assignment.scene_overrides)
+        if isinstance(scenes.get("scene.meshes"), list | str):
+            scenes["scene.meshes"] = _last_parts(scenes["scene.meshes"])
+        sections = {
+            "network": {"architecture": assignment.architecture.name}
+            | _recorded(assignment.design),
+            "task": _recorded(assignment.options),
+            "training": _recorded(self.settings),
+            "scenes": scenes,
+        }
+        return dict(json.loads(json.dumps(sections)))
+
+
+def _paths(options: Options) -> dict[str, Any]:
+    kinds = {name: option.kind for name, option in options.options().items()}
+    return {key: value for key, value in vars(options).items() if value and "path" in kinds[key]}
+
+
+def _anchored(options: Options, keys: set[str], folder: Path) -> Options:
+    def anchor(path: str) -> str:
+        return str(folder / Path(path).expanduser())
+
+    moved = {
+        key: anchor(value) if isinstance(value, str) else tuple(map(anchor, value))
+        for key, value in _paths(options).items()
+        if key in keys
+    }
+    return dataclasses.replace(options, **moved)
+
+
+def _last_parts(paths: Any) -> Any:
+    return Path(paths).name if isinstance(paths, str) else [Path(each).name for each in paths]
+
+
+def _recorded(options: Options) -> dict[str, Any]:
+    return vars(options) | {key: _last_parts(value) for key, value in _paths(options).items()}

@@ -1,0 +1,103 @@
+"""A run's folder: its checkpoint, its best weights, its metrics and its sample pictures."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+from torch.optim import Optimizer
+
+from relaywall.core.errors import InputError, OutputError
+from relaywall.core.signature import signature
+from relaywall.core.toml_files import dotted
+from relaywall.io.outputs import Writer, require_writable, write_whole
+from relaywall.networks.network import Network
+from relaywall.networks.tensor_files import KIND, read_tensors, write_tensors
+from relaywall.networks.weights import write_weights
+from relaywall.training.task import Validation
+from relaywall.view.sheets import write_sheet
+
+CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "weights.safetensors"
+METRICS, SAMPLES = "metrics.json", "samples.png"
+_FIXED_SETTINGS = ("training.optimiser", "training.seed")
+
+
+@dataclass
+class Progress:
+    """How far a run has come. `history` has a row for each checkpoint."""
+
+    step: int = 0
+    seconds: float = 0.0
+    first_loss: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def best(self) -> dict[str, float]:
+        return max(self.history[::-1], key=lambda row: row["score"])
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """`modules` and `optimisers` are all that learns, and `recipe` is the resolved one."""
+
+    path: Path
+    recipe: Mapping[str, Any]
+    modules: nn.Module
+    optimisers: Sequence[Optimizer]
+
+    def resume(self) -> Progress:
+        """Load the checkpoint, if there is one."""
+        require_writable(self.path, [CHECKPOINT, WEIGHTS, METRICS, SAMPLES], KIND)
+        if not (self.path / CHECKPOINT).exists():
+            if (self.path / WEIGHTS).exists():
+                raise OutputError(
+                    f"{self.path} holds weights without a checkpoint, which a new run would "
+                    "replace. Choose another --out."
+                )
+            return Progress()
+        tensors, record = read_tensors(self.path / CHECKPOINT)
+        if "progress" not in record:
+            raise InputError(f"{self.path / CHECKPOINT} is no checkpoint. Choose another --out.")
+        then, now = dotted(record["recipe"]), dotted(self.recipe)
+        for key in sorted(then.keys() | now.keys()):
+            fixed = not key.startswith("training.") or key in _FIXED_SETTINGS
+            if fixed and then.get(key) != now.get(key):
+                raise OutputError(
+                    f"{self.path} holds a run whose {key} is {then.get(key)}, not {now.get(key)}. "
+                    "Choose another --out, or delete that folder."
+                )
+        parts: dict[str, dict[str, Any]] = defaultdict(dict)
+        for key, tensor in tensors.items():
+            owner, name = key.split("/")
+            parts[owner][name] = tensor
+        self.modules.load_state_dict(parts["modules"])
+        for number, optimiser in enumerate(self.optimisers):
+            state = optimiser.state_dict() | {"state": defaultdict(dict)}
+            for key, tensor in parts[f"optimiser{number}"].items():
+                index, name = key.split(".")
+                state["state"][int(index)][name] = tensor
+            optimiser.load_state_dict(state)
+        return Progress(**record["progress"])
+
+    def save(self, progress: Progress, network: Network, validation: Validation) -> None:
+        """The checkpoint comes last, so a run killed here does this part again."""
+        tensors = {f"modules/{key}": value for key, value in self.modules.state_dict().items()}
+        for number, optimiser in enumerate(self.optimisers):
+            state = dotted({str(k): v for k, v in optimiser.state_dict()["state"].items()})
+            tensors |= {f"optimiser{number}/{key}": value for key, value in state.items()}
+        report = {"signature": signature(KIND), "format_version": 1, "recipe": self.recipe}
+        text = json.dumps(report | {"history": progress.history}, indent=1)
+        writers: dict[str, Writer] = {
+            METRICS: lambda path: path.write_text(text, "utf-8"),
+            SAMPLES: partial(write_sheet, validation.sheet, KIND),
+        }
+        if progress.best is progress.history[-1]:
+            training = {"recipe": self.recipe, "validation": progress.best}
+            writers[WEIGHTS] = partial(write_weights, network, training)
+        record = {"recipe": self.recipe, "progress": asdict(progress)}
+        writers[CHECKPOINT] = partial(write_tensors, tensors, record)
+        write_whole(self.path, writers, KIND)

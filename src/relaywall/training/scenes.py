@@ -1,0 +1,98 @@
+"""The scenes that a task trains on, and the changes that make more of them."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
+from relaywall.core.options import Options, option
+from relaywall.core.scan import Scan
+from relaywall.datasets.drawing import Example, SceneSource
+from relaywall.datasets.reading import TransientDataset
+from relaywall.datasets.recipe import Recipe
+from relaywall.datasets.writing import folder_name, start_dataset
+from relaywall.preprocess.resample import crop, rebin
+from relaywall.simulate.detector import Detector
+from relaywall.training.task import Assignment
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneOptions(Options):
+    scenes: str | None = option("path", "A data set's folder, or its recipe.")
+
+
+def open_scenes(assignment: Assignment) -> tuple[TransientDataset, TransientDataset]:
+    """The train and validation splits. A recipe's scenes are rendered as they are needed."""
+    if not assignment.options.scenes:
+        raise InputError("The recipe names no scenes. Set task.scenes to a data set or its recipe.")
+    folder, source = Path(assignment.options.scenes), None
+    if not folder.is_dir():
+        source = SceneSource(Recipe.read(folder, assignment.scene_overrides), folder.parent, "cpu")
+        folder = assignment.data / f"{folder.stem}-{folder_name(source)}"
+        start_dataset(source, folder)
+    elif assignment.scene_overrides:
+        raise InputError(f"{folder} is rendered already, so its scenes cannot be changed.")
+    train, validation = (
+        TransientDataset(folder, each, source=source) for each in ("train", "validation")
+    )
+    for split in (train, validation):
+        if not len(split):
+            raise InputError(
+                f"The data set is empty: it has no {split.split} scenes. "
+                f"Set count.{split.split} in its recipe."
+            )
+    return train, validation
+
+
+def mirrored(example: Example, flips: np.ndarray) -> tuple[Example, np.ndarray]:
+    """The scene mirrored in x, in y and in its diagonal as three flags say, and that matrix."""
+    matrix = np.diag([*(1.0 - 2 * flips[:2]), 1])[[1, 0, 2] if flips[2] else [0, 1, 2]]
+    truth, scan = example.truth, example.capture.scan
+
+    def turned(pictures: np.ndarray) -> np.ndarray:
+        pictures = np.flip(pictures, [-1 - axis for axis in (0, 1) if flips[axis]])
+        return np.ascontiguousarray(pictures.swapaxes(-1, -2) if flips[2] else pictures)
+
+    box = np.sort(truth.box @ matrix.T, 0)
+    truth = dataclasses.replace(
+        truth, image=turned(truth.image), depth=turned(truth.depth), box=box
+    )
+    scan = Scan(scan.laser @ matrix.T, scan.sensor @ matrix.T)
+    return Example(dataclasses.replace(example.capture, scan=scan), truth, example.objects), matrix
+
+
+def rough_depths(example: Example, rng: np.random.Generator) -> tuple[float, float]:
+    """A window such as the survey finds: loose, and at times short of the faint far parts."""
+    pitch, last = example.capture.scan.spacing, example.capture.time.paths[-1] / 2
+    seen = example.truth.depth[0][example.truth.mask[0]]
+    if not seen.size:
+        seen = rng.uniform(0.2, 0.7, 2) * last
+    near, far = np.quantile(seen, (0.01, min(rng.uniform(0.85, 1.2), 1)))
+    margins = rng.uniform(3, 10, 2) * pitch * (3 if rng.random() < 0.07 else 1)
+    return float(max(near - margins[0], near / 2)), float(min(far + margins[1], last))
+
+
+def as_cleaned(
+    clean: Capture,
+    paths: tuple[float, float],
+    factor: int,
+    detector: Detector,
+    rng: np.random.Generator,
+) -> Capture:
+    """Noisy light between two paths, in merged bins, with the flaws that cleaning leaves behind."""
+    first, stop = np.searchsorted(clean.time.paths, paths).tolist()
+    clean = rebin(crop(clean, first, stop), factor)
+    counts = detector.record(clean, rng.integers(2**62)).rows
+    count, bins = counts.shape
+    ambient = (detector.ambient + detector.dark) / bins
+    counts -= rng.normal(ambient, (ambient / rng.uniform(20, 200)) ** 0.5, (count, 1))
+    if rng.random() < 0.5:  # what is left of the wall's tail, and light that bounced more often
+        level = rng.uniform(-0.1, 0.4) * detector.photons / bins
+        counts += level * np.exp(-np.arange(bins) / bins * rng.uniform(0, 5))
+    places = clean.scan.pairs[1][:, :2] / np.ptp(clean.scan.bounds, axis=0).max()
+    gains = places @ rng.normal(0, 0.3, 2) + rng.normal(0, 0.2 * rng.random() ** 2, len(places))
+    counts *= np.resize(np.exp(gains), count)[:, None].astype(np.float32)
+    return clean.with_rows(counts)
