@@ -10,7 +10,7 @@ import mitsuba as mi
 import numpy as np
 
 mi.set_variant("llvm_ad_mono")
-import mitransient
+import mitransient  # noqa: E402  (it needs the variant)
 
 mesh, samples, out = sys.argv[1:]
 white = {"type": "diffuse", "reflectance": 1.0}

@@ -8,18 +8,21 @@ from relaywall.core.time_axis import TimeAxis
 from relaywall.io.loading import load
 from relaywall.io.results import load_result, save_result
 from relaywall.io.writers import save
+from relaywall.learned.recognition import Recognition, recognize
 from relaywall.methods import reconstruct
 from relaywall.simulate.renderer import render
 
 __version__ = "0.1.0"
 __all__ = [
     "Capture",
+    "Recognition",
     "Reconstruction",
     "RelaywallError",
     "Scan",
     "TimeAxis",
     "load",
     "load_result",
+    "recognize",
     "reconstruct",
     "render",
     "save",

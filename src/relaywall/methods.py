@@ -10,7 +10,7 @@ from relaywall.classical.fk import FK
 from relaywall.classical.lct import LCT
 from relaywall.classical.method import Method
 from relaywall.classical.phasor import Phasor
-from relaywall.core.capture import Capture
+from relaywall.core.capture import Capture, require_capture
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Option
@@ -41,11 +41,7 @@ def reconstruct(
     What is not given is chosen from the data. With `preprocess=False` nothing is: there is
     no gate, background removal or rebinning, and one slice a time bin.
     """
-    if not isinstance(capture, Capture):
-        raise InputError(
-            f"reconstruct takes a Capture, not {type(capture).__name__}. Make one with "
-            "relaywall.load, Capture.confocal or Capture.from_points."
-        )
+    require_capture(capture, "reconstruct")
     preparation, solver = configure(method, preprocess=preprocess, **options)
     solver.require(capture)
     chosen_device = choose_device(device)

@@ -11,8 +11,10 @@ from relaywall.cli.console import complain, progress_bars
 from relaywall.cli.convert import convert
 from relaywall.cli.dataset import dataset
 from relaywall.cli.demo import demo
+from relaywall.cli.evaluate import evaluate
 from relaywall.cli.fetch import fetch
 from relaywall.cli.info import info
+from relaywall.cli.recognize import recognize
 from relaywall.cli.reconstruct import reconstruct
 from relaywall.cli.simulate import simulate
 from relaywall.cli.train import train
@@ -28,12 +30,14 @@ app = App(
 )
 _COMMANDS: tuple[Callable[..., int | None], ...] = (
     reconstruct,
+    recognize,
     info,
     convert,
     fetch,
     simulate,
     dataset,
     train,
+    evaluate,
     demo,
 )
 for order, command in enumerate(_COMMANDS):

@@ -52,7 +52,7 @@ def reconstruct(
     out
         The folder for the results. With several files, each gets a folder within it.
     method
-        auto (the default), fk, lct, phasor, bp or fbp.
+        auto (the default), fk, lct, phasor, bp, fbp or lfe.
     preprocess
         Clean the capture and choose settings from it (the default).
     device

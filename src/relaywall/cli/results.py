@@ -10,7 +10,7 @@ import numpy as np
 from relaywall.cli.console import printable, say
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.io.exports import EXPORTS
-from relaywall.io.outputs import Writer, write_whole
+from relaywall.io.outputs import Writer, is_ours, write_whole
 from relaywall.io.results import write_result
 
 RESULT = "result.h5"
@@ -34,7 +34,7 @@ def save_and_report(
     source: Mapping[str, Any],
     exports: Sequence[str] = (),
 ) -> None:
-    from relaywall.view.pictures import write_depth, write_image, write_overview
+    from relaywall.view.pictures import view_writers, write_depth, write_image, write_overview
 
     for note in result.notes:
         say(f"  {note}")
@@ -52,5 +52,10 @@ def save_and_report(
         partial(write_result, result, source),
     ]
     names = result_names(exports)
-    write_whole(folder, dict(zip(names, writers, strict=True)), "result")
-    say(f"  wrote {', '.join(names)} to {folder}")
+    files = view_writers(result) | dict(zip(names, writers, strict=True))
+    write_whole(folder, files, "result")
+    for path in (*folder.glob("view_*.png"), folder / "turntable.gif"):
+        if path.name not in files and is_ours(path, "result"):  # views of the result before
+            path.unlink()
+    views = [f"{len(result.views.angles)} views", "turntable.gif"] if result.views else []
+    say(f"  wrote {', '.join([*names, *views])} to {folder}")

@@ -51,7 +51,11 @@ def train(
     values = dict(map(_override, overrides or []))
     values |= {f"training.{key}": value for key, value in typed(training).items()}
     if meshes:
-        values |= {"scenes.scene.meshes": [str(meshes.absolute())], "scenes.scene.classes": None}
+        values |= {
+            "scenes.scene.meshes": [str(meshes.absolute())],
+            "scenes.scene.classes": None,
+            "scenes.scene.weights": None,
+        }
     read = TrainingRecipe.read(recipe, values, data)
     fabric = start_fabric(read.settings, choose_device(device))
     folder = out or Path("runs", recipe.stem)

@@ -126,6 +126,14 @@ class Capture:
         return f"Capture({self.summary()})"
 
 
+def require_capture(capture: object, function: str) -> None:
+    if not isinstance(capture, Capture):
+        raise InputError(
+            f"{function} takes a Capture, not {type(capture).__name__}. Make one with "
+            "relaywall.load, Capture.confocal or Capture.from_points."
+        )
+
+
 def _check_finite(rows: np.ndarray) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         suspect = np.flatnonzero(~np.isfinite(rows.sum(-1)))

@@ -56,6 +56,16 @@ class Reconstruction:
         """Whether there is any surface."""
         return bool(np.isfinite(self.depth).any())
 
+    def voxels(self) -> np.ndarray:
+        """The volume; or where a method makes none, each pixel's brightness at its depth."""
+        if self.volume is not None:
+            return self.volume
+        volume = np.zeros((len(self.z), *self.image.shape), np.float32)
+        rows, columns = np.nonzero(np.isfinite(self.depth))
+        slices = np.rint(np.interp(self.depth[rows, columns], self.z, np.arange(len(self.z))))
+        volume[slices.astype(int), rows, columns] = self.image[rows, columns]
+        return volume
+
     def __repr__(self) -> str:
         size = f"{len(self.z)} x {len(self.y)} x {len(self.x)}"
         return f"Reconstruction({self.method}, {size}{'' if self.found else ', nothing found'})"

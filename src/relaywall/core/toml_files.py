@@ -32,7 +32,7 @@ def dotted(table: Mapping[str, Any]) -> dict[str, Any]:
     >>> dotted({"seed": 1, "scan": {"points": 32}})
     {'seed': 1, 'scan.points': 32}
     """
-    values = {}
+    values: dict[str, Any] = {}
     for key, value in table.items():
         inner = dotted(value).items() if isinstance(value, dict) else None
         values |= {key: value} if inner is None else {f"{key}.{name}": each for name, each in inner}

@@ -52,6 +52,7 @@ _RANGED = {
     **{f"noise.{name}": (option, None) for name, option in Detector.options().items()},
 }
 _NAMES = ("scene.meshes", "scene.classes")
+_WEIGHTS = "scene.weights"
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Recipe:
     @classmethod
     def parse(cls, table: Mapping[str, Any]) -> "Recipe":
         given = dotted(table)
-        known = [*_FIXED, *_RANGED, *_NAMES]
+        known = [*_FIXED, *_RANGED, *_NAMES, _WEIGHTS]
         for key in given.keys() - set(known):
             raise InputError(f"There is no key '{key}'. {suggest(key, known)}")
         values = {}
@@ -84,6 +85,14 @@ class Recipe:
             if not names or not all(isinstance(name, str) for name in names):
                 raise InputError(f"{key} must be a name in quotes, or a list of them.")
             values[key] = names
+        if (weights := given.get(_WEIGHTS)) is not None:
+            if not isinstance(weights, list) or len(weights) != len(
+                values.get("scene.meshes", [0])
+            ):
+                raise InputError(f"{_WEIGHTS} must have a whole number for each of scene.meshes.")
+            values[_WEIGHTS] = [
+                Option("count", "", (1, 1000)).checked(_WEIGHTS, each) for each in weights
+            ]
         if not any(values[f"count.{split}"] for split in SPLITS):
             raise InputError(
                 "It asks for no scenes. Add a [count] table with train, validation or test."

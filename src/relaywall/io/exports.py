@@ -24,7 +24,7 @@ def write_nrrd(result: Reconstruction, path: Path) -> None:
         "space origin": np.array([result.x[0], result.y[0], result.z[0]]),
         "space units": ["m"] * 3,
     }
-    nrrd.write(str(path), np.asarray(result.volume), header, compression_level=1, index_order="C")
+    nrrd.write(str(path), result.voxels(), header, compression_level=1, index_order="C")
 
 
 def write_tiff(result: Reconstruction, path: Path) -> None:
@@ -35,7 +35,7 @@ def write_tiff(result: Reconstruction, path: Path) -> None:
     origin = {"xorigin": result.x[0] / -x, "yorigin": result.y[0] / -y, "zorigin": -result.z[0] / z}
     tifffile.imwrite(
         path,
-        result.volume,
+        result.voxels(),
         imagej=True,
         resolution=(-1 / x, -1 / y),
         metadata={"axes": "ZYX", "unit": "m", "spacing": z, **origin},
@@ -44,13 +44,12 @@ def write_tiff(result: Reconstruction, path: Path) -> None:
 
 
 def write_ply(result: Reconstruction, path: Path) -> None:
-    """A point for each pixel with a depth, grey by its brightness."""
+    """A point for each pixel with a depth, in its colour or brightness."""
     rows, columns = np.nonzero(np.isfinite(result.depth))
     points = np.empty(len(rows), [("place", "<f4", 3), ("colour", "u1", 3)])
     points["place"] = np.stack([result.x[columns], result.y[rows], result.depth[rows, columns]], 1)
-    points["colour"] = np.rint(
-        255 * (result.image[rows, columns, None] / (result.image.max() or 1))
-    )
+    image = np.atleast_3d(result.image if result.colour is None else result.colour)
+    points["colour"] = np.rint(255 * (image[rows, columns] / (image.max() or 1)))
     header = [
         "ply",
         "format binary_little_endian 1.0",

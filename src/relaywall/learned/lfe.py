@@ -19,7 +19,9 @@ from relaywall.preprocess.wall import as_seen_from_wall
 if TYPE_CHECKING:
     import torch
 
-    from relaywall.networks.pictures import PictureNetwork, Pictures
+    from relaywall.networks.frame import Frame
+    from relaywall.networks.pictures import FrameNetwork, PictureNetwork, Pictures
+    from relaywall.tuning.automatic import Surveyed
 
 WIDEST_TURN = 35.0  # degrees; training covers 41
 
@@ -43,7 +45,7 @@ class LFE(Method):
     def network(self, capture: Capture) -> PictureNetwork:
         from relaywall.networks.weights import SHIPPED, load_network
 
-        shipped = SHIPPED / f"lfe{'_colour' * capture.is_colour}.safetensors"
+        shipped = f"{SHIPPED}lfe{'_colour' * capture.is_colour}"
         return load_network(self.weights or shipped, self.architectures)
 
     def require(self, capture: Capture) -> None:
@@ -118,3 +120,17 @@ class LFE(Method):
         surface = (mask[:, 0] > 0) & (brightness >= (self.threshold or 0) * brightness.max())
         image = np.moveaxis(image, 1, -1) if image.shape[1] > 1 else image[:, 0]
         return image, np.where(surface, depth[:, 0], np.nan)
+
+
+def frame_for(network: FrameNetwork, surveyed: Surveyed) -> Frame:
+    """What `lfe` would give this network, of a capture in which something was found."""
+    capture, method, _ = surveyed.ready_for(LFE())
+    assert method.depths and method.falloff is not None
+    return network.frame(capture, method.depths, method.falloff)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnyPictureNetwork(LFE):
+    """The same with the weights of the baselines too, for comparisons."""
+
+    architectures = ("lfe", "unet3d", "denoiser")

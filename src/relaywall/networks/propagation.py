@@ -21,7 +21,7 @@ ANY_LATTICE = ("phasor", "learned")
 
 
 class Propagator(nn.Module):
-    """Takes a frame of (channel, row, column, time) features to (channel, z, y, x), not negative."""
+    """A frame of (channel, row, column, time) features to (channel, z, y, x) magnitudes."""
 
     def __init__(self, kind: str) -> None:
         super().__init__()
@@ -31,26 +31,32 @@ class Propagator(nn.Module):
     def forward(self, frame: Frame) -> Tensor:
         with torch.autocast(frame.histograms.device.type, enabled=False):
             volume = self._propagated(frame, frame.histograms.float())
-        grid = Grid(frame.lattice.x, frame.lattice.y, frame.z)
-        rows, columns = (torch.from_numpy(each).to(volume) for each in lattice_gains(grid))
-        return volume * (rows[:, :, None] * columns[:, None])
+        return evened(volume, Grid(frame.lattice.x, frame.lattice.y, frame.z))
 
     def _propagated(self, frame: Frame, features: Tensor) -> Tensor:
         lattice, time, falloff = frame.lattice, frame.time, frame.falloff
         geometry = lattice.order.shape, lattice.pitch, time
         if self.cone is not None:
-            return self.cone(frame, _gain(frame, falloff)).relu()
+            return self.cone(frame, frame_gain(frame, falloff)).relu()
         if self.kind == "lct":
-            gain = _gain(frame, falloff)
+            gain = frame_gain(frame, falloff)
             return LightCone(*geometry, snr=0.1, gain=gain, slices=frame.slices)(features).relu()
         if self.kind == "fk":
-            migration = Migration(*geometry, gain=_gain(frame, falloff - 1), slices=frame.slices)
+            migration = Migration(
+                *geometry, gain=frame_gain(frame, falloff - 1), slices=frame.slices
+            )
             return _magnitude(migration, features)
         kind = ConfocalWaves if lattice.fixed_point is None else FixedPointWaves
         band = Band(5 * max(frame.pitch, time.bin_length), 0.7)
         return _magnitude(
-            kind(lattice, time, frame.z, band, gain=_gain(frame, falloff - 2)), features
+            kind(lattice, time, frame.z, band, gain=frame_gain(frame, falloff - 2)), features
         )
+
+
+def evened(volume: Tensor, grid: Grid) -> Tensor:
+    """(channel, z, y, x) with far and off-axis voxels as bright as the rest."""
+    rows, columns = (torch.from_numpy(each).to(volume) for each in lattice_gains(grid))
+    return volume * (rows[:, :, None] * columns[:, None])
 
 
 def _magnitude(operator: Migration | ConfocalWaves | FixedPointWaves, features: Tensor) -> Tensor:
@@ -61,7 +67,7 @@ def _magnitude(operator: Migration | ConfocalWaves | FixedPointWaves, features: 
     return (field.real.square() + field.imag.square() + 1e-20).sqrt()
 
 
-def _gain(frame: Frame, power: float) -> np.ndarray:
+def frame_gain(frame: Frame, power: float) -> np.ndarray:
     """Undoes the falloff, and fades both ends of the record, which would show as surfaces."""
     ranges, bins = np.maximum(frame.time.paths / 2, frame.pitch), frame.time.bins
     inside, places = frame.slices, np.arange(bins) + 0.5

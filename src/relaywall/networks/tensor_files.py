@@ -48,7 +48,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
                     f"{path} has format version {found}, and this relaywall reads {VERSION}. "
                     "Upgrade."
                 )
-            tensors = {key: file.get_tensor(key) for key in file.keys()}
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
         if _digest(tensors, whole["record"]) != whole["sha256"]:
             raise ValueError("its checksum is wrong")
     except InputError:

@@ -9,12 +9,18 @@ from typing import Any
 import torch
 
 from relaywall.core.errors import InputError
+from relaywall.networks.denoiser import Denoiser
 from relaywall.networks.lfe import LFENetwork
 from relaywall.networks.network import Network
+from relaywall.networks.recognizer import Recognizer
 from relaywall.networks.tensor_files import read_tensors, write_tensors
+from relaywall.networks.unet3d import UNet3D
 
-SHIPPED = Path(__file__).parent / "shipped"
-ARCHITECTURES: dict[str, type[Network]] = {each.name: each for each in (LFENetwork,)}
+SHIPPED = "shipped:"
+_FOLDER = Path(__file__).parent / "shipped"
+ARCHITECTURES: dict[str, type[Network]] = {
+    each.name: each for each in (LFENetwork, UNet3D, Denoiser, Recognizer)
+}
 _HALVED_FROM = 4096
 
 
@@ -29,8 +35,12 @@ def write_weights(network: Network, training: Mapping[str, Any], path: Path) -> 
 
 
 def load_network(path: str | Path, architectures: Sequence[str] = ()) -> Any:
-    """The network in a weights file, ready to run. If `architectures` are named it must be one."""
-    path = Path(path).expanduser()
+    """The network in a weights file, or in one like "shipped:lfe", ready to run.
+
+    If `architectures` are named it must be one of them. Callers share it, and must not train it.
+    """
+    name = str(path).removeprefix(SHIPPED)
+    path = Path(path).expanduser() if name == str(path) else _FOLDER / f"{name}.safetensors"
     state = path.stat() if path.is_file() else None
     network = _built(path, state and (state.st_ino, state.st_mtime_ns, state.st_size))
     if architectures and network.name not in architectures:

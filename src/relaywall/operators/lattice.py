@@ -82,7 +82,7 @@ class LatticeOperator(LinearOperator):
         target = result.permute(from_histograms if adjoint else from_volume)
         if kernels:
             for one, out in zip(source.numpy(), target.numpy(), strict=True):
-                steps = lambda: self._make_step(adjoint)
+                steps = lambda: self._make_step(adjoint)  # noqa: E731
                 filter_lattice(one, out, bases, self.padded_shape, steps, finish, take_root)
         else:
             source = source.clamp_min(0).sqrt() if take_root else source

@@ -14,7 +14,7 @@ _WARM_UP_STEPS = 50
 
 
 def make_optimisers(parameters: Iterable[Tensor], settings: Settings) -> list[Optimizer]:
-    matrices, rest = [], list[Tensor]()
+    matrices, rest = list[Tensor](), list[Tensor]()
     for each in (each for each in parameters if each.requires_grad):
         large = each.dim() in (2, 4, 5) and min(each.shape[:2]) >= _LEAST_SIDE
         (matrices if large and settings.optimiser == "muon" else rest).append(each)

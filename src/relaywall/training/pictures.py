@@ -1,6 +1,7 @@
 """Teaching a network to make image and depth from a lattice capture."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,13 +14,13 @@ from relaywall.datasets.drawing import Example
 from relaywall.datasets.reading import TransientDataset
 from relaywall.evaluation.metrics import depth_rmse, iou, likeness, psnr, scaled_to_one
 from relaywall.evaluation.real import RealCapture
-from relaywall.learned.lfe import LFE
-from relaywall.networks.frame import BIN, Frame, bins_to_merge, needed_paths
+from relaywall.learned.lfe import frame_for
+from relaywall.networks.critic import Critic
+from relaywall.networks.frame import Frame
 from relaywall.networks.pictures import PictureNetwork, Pictures
 from relaywall.networks.visibility import DEPTH_UNIT, Directions
-from relaywall.simulate.detector import Detector
 from relaywall.simulate.truth import view_rotations
-from relaywall.training.scenes import SceneOptions, as_cleaned, mirrored, open_scenes, rough_depths
+from relaywall.training.scenes import SceneOptions, mirrored, noisy_frame, open_scenes
 from relaywall.training.task import Assignment, Task, Validation
 from relaywall.view.sheets import Sheet
 
@@ -32,6 +33,9 @@ class PictureOptions(SceneOptions):
     real: tuple[str, ...] = option("paths", "Real captures that help to choose the checkpoint.", ())
     tilted: float = option(
         "number", "The share of examples with a tilted view.", 0.5, limits=(0, 1)
+    )
+    adversarial: float = option(
+        "number", "The weight of an adversarial loss.", 0.0, limits=(0, 100)
     )
 
 
@@ -76,37 +80,21 @@ def picture_losses(pictures: Pictures, target: Target) -> dict[str, Tensor]:
     }
 
 
-def noisy_frame(
-    example: Example, network: PictureNetwork, detector: Detector, rng: np.random.Generator
-) -> Frame:
-    """A clean example as a network would get it from the automatic cleaning."""
-    capture, design, depths = example.capture, network.design, rough_depths(example, rng)
-    network.require(capture)
-    assert capture.scan.lattice is not None
-    paths = (
-        (0.0, np.inf) if design.whole else needed_paths(capture.scan.lattice, depths, design.stride)
-    )
-    # Noisy captures arrive with coarser bins.
-    wanted = BIN * 2 ** rng.uniform(-0.3, 1.6 if detector.photons < 300 else 0.9)
-    factor = 1 if design.whole else bins_to_merge(capture, design.stride, wanted)
-    capture = as_cleaned(capture if design.colour else capture.grey(), paths, factor, detector, rng)
-    return network.frame(capture, depths, rng.uniform(2, 4))
-
-
 class PictureTask(Task):
     Options = PictureOptions
 
     def __init__(self, assignment: Assignment) -> None:
         super().__init__(assignment)
         self.network = assignment.architecture(assignment.design)
-        self.train, self.held_out = open_scenes(assignment)
+        self.train, self.held_out = open_scenes(
+            self.options.scenes, assignment.scene_overrides, assignment.data
+        )
         if assignment.design.views and self.train.recipe.values["views"] == 1:
             raise InputError("The scenes have the front view alone. Set network.views to false.")
-        self.real = []
-        for path in self.options.real:
-            real = RealCapture.open(path)
-            capture, method, _ = real.surveyed.ready_for(LFE())
-            self.real.append((real, self.network.frame(capture, method.depths, method.falloff)))
+        if self.options.adversarial:
+            self.helpers["critic"] = Critic(3 if assignment.design.colour else 1)
+        real = map(RealCapture.open, self.options.real)
+        self.real = [(each, frame_for(self.network, each.surveyed)) for each in real]
 
     def examples(
         self, count: int, rng: np.random.Generator
@@ -126,10 +114,14 @@ class PictureTask(Task):
         return frame, directions, Target.of(example, views, design.colour)
 
     def losses(self, batch: list[tuple[Frame, Directions, Target]]) -> dict[str, Tensor]:
-        terms = [
-            picture_losses(self.network(frame.to(self.network.device), directions), target)
-            for frame, directions, target in batch
-        ]
+        terms = []
+        for frame, directions, target in batch:
+            pictures = self.network(frame.to(self.network.device), directions)
+            terms.append(picture_losses(pictures, target))
+            if self.options.adversarial:
+                critic: Any = self.helpers["critic"]
+                telling, fooling = critic.losses(pictures.image, target.image.to(pictures.image))
+                terms[-1] |= {"critic": telling, "adversarial": self.options.adversarial * fooling}
         return {name: torch.stack([each[name] for each in terms]).mean() for name in terms[0]}
 
     def validate(self, network: PictureNetwork) -> Validation:

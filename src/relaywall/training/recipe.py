@@ -10,13 +10,19 @@ from typing import Any
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
-from relaywall.networks.weights import ARCHITECTURES
+from relaywall.networks.weights import ARCHITECTURES, SHIPPED
 from relaywall.training.pictures import PictureTask
+from relaywall.training.recognition import RecognitionTask
 from relaywall.training.settings import Settings
 from relaywall.training.task import Assignment, Task
 
 VERSION = 1
-TASKS: dict[str, type[Task]] = {"lfe": PictureTask}
+TASKS: dict[str, type[Task]] = {
+    "lfe": PictureTask,
+    "unet3d": PictureTask,
+    "denoiser": PictureTask,
+    "recognizer": RecognitionTask,
+}
 _SECTIONS = ("network", "task", "training", "scenes")
 
 
@@ -87,7 +93,7 @@ def _paths(options: Options) -> dict[str, Any]:
 
 def _anchored(options: Options, keys: set[str], folder: Path) -> Options:
     def anchor(path: str) -> str:
-        return str(folder / Path(path).expanduser())
+        return path if path.startswith(SHIPPED) else str(folder / Path(path).expanduser())
 
     moved = {
         key: anchor(value) if isinstance(value, str) else tuple(map(anchor, value))

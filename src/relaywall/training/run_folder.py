@@ -76,7 +76,7 @@ class RunFolder:
             parts[owner][name] = tensor
         self.modules.load_state_dict(parts["modules"])
         for number, optimiser in enumerate(self.optimisers):
-            state = optimiser.state_dict() | {"state": defaultdict(dict)}
+            state: dict[str, Any] = optimiser.state_dict() | {"state": defaultdict(dict)}
             for key, tensor in parts[f"optimiser{number}"].items():
                 index, name = key.split(".")
                 state["state"][int(index)][name] = tensor

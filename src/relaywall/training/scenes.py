@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from relaywall.datasets.drawing import Example, SceneSource
 from relaywall.datasets.reading import TransientDataset
 from relaywall.datasets.recipe import Recipe
 from relaywall.datasets.writing import folder_name, start_dataset
+from relaywall.networks.frame import BIN, Frame, bins_to_merge, needed_paths
+from relaywall.networks.pictures import FrameNetwork
 from relaywall.preprocess.resample import crop, rebin
 from relaywall.simulate.detector import Detector
-from relaywall.training.task import Assignment
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,16 +26,18 @@ class SceneOptions(Options):
     scenes: str | None = option("path", "A data set's folder, or its recipe.")
 
 
-def open_scenes(assignment: Assignment) -> tuple[TransientDataset, TransientDataset]:
+def open_scenes(
+    path: str | None, overrides: dict[str, Any], data: Path
+) -> tuple[TransientDataset, TransientDataset]:
     """The train and validation splits. A recipe's scenes are rendered as they are needed."""
-    if not assignment.options.scenes:
+    if not path:
         raise InputError("The recipe names no scenes. Set task.scenes to a data set or its recipe.")
-    folder, source = Path(assignment.options.scenes), None
+    folder, source = Path(path), None
     if not folder.is_dir():
-        source = SceneSource(Recipe.read(folder, assignment.scene_overrides), folder.parent, "cpu")
-        folder = assignment.data / f"{folder.stem}-{folder_name(source)}"
+        source = SceneSource(Recipe.read(folder, overrides), folder.parent, "cpu")
+        folder = data / f"{folder.stem}-{folder_name(source)}"
         start_dataset(source, folder)
-    elif assignment.scene_overrides:
+    elif overrides:
         raise InputError(f"{folder} is rendered already, so its scenes cannot be changed.")
     train, validation = (
         TransientDataset(folder, each, source=source) for each in ("train", "validation")
@@ -53,7 +57,7 @@ def mirrored(example: Example, flips: np.ndarray) -> tuple[Example, np.ndarray]:
     truth, scan = example.truth, example.capture.scan
 
     def turned(pictures: np.ndarray) -> np.ndarray:
-        pictures = np.flip(pictures, [-1 - axis for axis in (0, 1) if flips[axis]])
+        pictures = np.flip(pictures, tuple(-1 - axis for axis in (0, 1) if flips[axis]))
         return np.ascontiguousarray(pictures.swapaxes(-1, -2) if flips[2] else pictures)
 
     box = np.sort(truth.box @ matrix.T, 0)
@@ -85,7 +89,7 @@ def as_cleaned(
     """Noisy light between two paths, in merged bins, with the flaws that cleaning leaves behind."""
     first, stop = np.searchsorted(clean.time.paths, paths).tolist()
     clean = rebin(crop(clean, first, stop), factor)
-    counts = detector.record(clean, rng.integers(2**62)).rows
+    counts = detector.record(clean, int(rng.integers(2**62))).rows
     count, bins = counts.shape
     ambient = (detector.ambient + detector.dark) / bins
     counts -= rng.normal(ambient, (ambient / rng.uniform(20, 200)) ** 0.5, (count, 1))
@@ -96,3 +100,20 @@ def as_cleaned(
     gains = places @ rng.normal(0, 0.3, 2) + rng.normal(0, 0.2 * rng.random() ** 2, len(places))
     counts *= np.resize(np.exp(gains), count)[:, None].astype(np.float32)
     return clean.with_rows(counts)
+
+
+def noisy_frame(
+    example: Example, network: FrameNetwork, detector: Detector, rng: np.random.Generator
+) -> Frame:
+    """A clean example as a network would get it from the automatic cleaning."""
+    capture, design, depths = example.capture, network.design, rough_depths(example, rng)
+    network.require(capture)
+    assert capture.scan.lattice is not None
+    paths = (
+        (0.0, np.inf) if design.whole else needed_paths(capture.scan.lattice, depths, design.stride)
+    )
+    # Noisy captures arrive with coarser bins.
+    wanted = BIN * 2 ** rng.uniform(-0.3, 1.6 if detector.photons < 300 else 0.9)
+    factor = 1 if design.whole else bins_to_merge(capture, design.stride, wanted)
+    capture = as_cleaned(capture if design.colour else capture.grey(), paths, factor, detector, rng)
+    return network.frame(capture, depths, rng.uniform(2, 4))

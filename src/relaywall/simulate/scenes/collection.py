@@ -60,6 +60,18 @@ def collection(path: Path) -> list[Item]:
     return items
 
 
+def empty_classes(path: Path, items: list[Item]) -> list[str]:
+    """The class folders of a collection that gave none of its `items`."""
+    if path.is_dir():
+        folders = {each.name for each in path.iterdir() if each.is_dir()}
+    else:
+        level = PurePosixPath(items[0].name).parts.index(items[0].label)
+        with zipfile.ZipFile(path) as archive:
+            names = [name.split("/") for name in archive.namelist() if "__MACOSX" not in name]
+        folders = {parts[level] for parts in names if len(parts) > level + 1}
+    return sorted(name for name in folders - {item.label for item in items} if name[:1] != ".")
+
+
 def _model(name: PurePosixPath) -> str:
     """The part of a path that names the object. ShapeNet calls every file `model`."""
     parts = [*name.parts[1:-1], name.stem]

@@ -1,0 +1,167 @@
+"""`relaywall evaluate`: one subcommand a suite, all in the same form."""
+
+from __future__ import annotations
+
+import json as json_text
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from relaywall.cli.console import say, say_table
+from relaywall.core.devices import choose_device
+from relaywall.core.errors import InputError, suggest
+from relaywall.io.outputs import require_writable, write_whole
+from relaywall.methods import METHODS
+
+if TYPE_CHECKING:
+    import torch
+
+    from relaywall.evaluation.report import Report
+
+evaluate = App(name="evaluate", help="Score the methods on freshly made test scenes.")
+Runs = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """The flags of every suite.
+
+    Parameters
+    ----------
+    count
+        How many test scenes; each suite has a default.
+    seed
+        The seed of the scenes and their noise.
+    json
+        Print only {row: {metric: mean}}.
+    out
+        The folder for the sheet of pictures.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+
+    count: int | None = None
+    seed: int = 0
+    json: bool = False
+    out: Path = Path("out/evaluate")
+    device: str = "auto"
+
+    def run(
+        self, name: str, usual_count: int, suite: Callable[[int, int, torch.device], Report]
+    ) -> None:
+        from relaywall.view.sheets import write_sheet
+
+        count = usual_count if self.count is None else self.count
+        if not (1 <= count <= 10**6 and 0 <= self.seed < 2**53):
+            raise InputError(
+                "--count must be from 1 to 1,000,000, and --seed must not be negative."
+            )
+        require_writable(self.out, [f"{name}.png"], "sheet")
+        report = suite(count, self.seed, choose_device(self.device))
+        if self.json:
+            print(json_text.dumps(report.figures))
+        else:
+            for title, figures in {report.title: report.figures, **report.details}.items():
+                say_table(title, figures)
+        write_whole(self.out, {f"{name}.png": partial(write_sheet, report.sheet, "sheet")}, "sheet")
+        if not self.json:
+            say(f"Pictures: {self.out / name}.png")
+
+
+@evaluate.command
+def transient(
+    *,
+    meshes: Path | None = None,
+    weights: Runs = None,
+    methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    shared: Shared = Shared(),
+) -> None:
+    """Every method at 10, 100 and 1,000 photons a point. Depth errors are metres.
+
+    Parameters
+    ----------
+    meshes
+        A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
+    weights
+        Runs or weights files, each to get a row of its own.
+    methods
+        Only these methods.
+    """
+    from relaywall.evaluation.transient import evaluate_transient
+
+    for name in set(methods or ()) - METHODS.keys():
+        raise InputError(f"There is no method '{name}'. {suggest(name, METHODS)}")
+    shared.run(
+        "transient",
+        12,
+        partial(evaluate_transient, meshes=meshes, weights=weights or (), only=methods or ()),
+    )
+
+
+@evaluate.command
+def recognition(
+    *, meshes: Path | None = None, weights: Path | None = None, shared: Shared = Shared()
+) -> None:
+    """Class and box, end to end and from f-k, LFE and true pictures.
+
+    Parameters
+    ----------
+    meshes
+        A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
+    weights
+        A recognizer's weights, in place of the shipped ones.
+    """
+    from relaywall.evaluation.recognition import evaluate_recognition
+
+    shared.run("recognition", 84, partial(evaluate_recognition, meshes=meshes, weights=weights))
+
+
+@evaluate.command
+def multiview(
+    *,
+    meshes: Path | None = None,
+    weights: Path | None = None,
+    colour: bool = False,
+    shared: Shared = Shared(),
+) -> None:
+    """LFE's views against a turned f-k volume, by tilt. Depth errors are metres.
+
+    Parameters
+    ----------
+    meshes
+        A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
+    weights
+        LFE weights, in place of the shipped ones.
+    colour
+        Use red, green and blue captures.
+    """
+    from relaywall.evaluation.multiview import evaluate_multiview
+
+    shared.run(
+        "multiview", 12, partial(evaluate_multiview, meshes=meshes, weights=weights, colour=colour)
+    )
+
+
+@evaluate.command
+def real(files: list[Path], /, *, weights: Runs = None, shared: Shared = Shared()) -> None:
+    """Networks on real captures, beside the classical picture.
+
+    Parameters
+    ----------
+    files
+        Confocal captures, or .toml descriptions.
+    weights
+        Runs or weights files, each to get a row of its own.
+    """
+    from relaywall.evaluation.real import evaluate_real
+
+    shared.run(
+        "real",
+        len(files),
+        lambda count, _, device: evaluate_real(files[:count], weights or (), device),
+    )

@@ -1,0 +1,61 @@
+"""`relaywall recognize`."""
+
+import json as json_text
+from functools import partial
+from pathlib import Path
+
+from relaywall.cli.console import printable, say
+from relaywall.cli.flags import ReadingFlags, reading_keys, typed
+from relaywall.io.loading import read
+from relaywall.io.outputs import require_writable, write_whole
+from relaywall.learned import recognition
+
+PICTURE = "recognition.png"
+
+
+def recognize(
+    file: Path,
+    /,
+    *,
+    out: Path = Path("out"),
+    weights: Path | None = None,
+    json: bool = False,
+    device: str = "auto",
+    reading: ReadingFlags = None,
+) -> None:
+    """Name the hidden object, and give its box and distance in metres.
+
+    Parameters
+    ----------
+    file
+        A confocal capture, or a .toml description.
+    out
+        The folder for the picture with the box.
+    weights
+        A recognizer's weights of your own, in place of the shipped ones.
+    json
+        Print only found, label, probabilities, box and distance, as JSON.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+    from relaywall.view.pictures import write_boxed
+
+    require_writable(out, [PICTURE], "result")
+    capture = read(file, *reading_keys(typed(reading))).capture
+    found = recognition.recognize(capture, weights=weights, device=device)
+    draw = partial(write_boxed, found.picture, found.box, printable(found.summary()))
+    write_whole(out, {PICTURE: draw}, "result")
+    if json:
+        print(json_text.dumps(found.as_json()))
+        return
+    say(f"{file}: {found.summary()}")
+    if found.box is not None:
+        say(
+            "  box: x from {:.2f} to {:.2f} m, y from {:.2f} to {:.2f} m".format(
+                *found.box.T.ravel()
+            )
+        )
+        say(
+            "  " + ", ".join(f"{name} {chance:.0%}" for name, chance in found.probabilities.items())
+        )
+    say(f"  wrote {out / PICTURE}")

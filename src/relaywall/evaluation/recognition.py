@@ -1,0 +1,93 @@
+"""The recognizer's heads on objects of families that they never trained on."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from relaywall.core.errors import InputError
+from relaywall.core.progress import track
+from relaywall.datasets.drawing import Example
+from relaywall.evaluation.located import box_iou, glimpse_of_truth, true_place
+from relaywall.evaluation.report import Report, Scores
+from relaywall.evaluation.scenes import exposed, suite_scenes, surveyed
+from relaywall.learned.lfe import frame_for
+from relaywall.learned.recognition import load_recognizer
+from relaywall.networks.glimpse import Glimpse
+from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE, Recognizer
+from relaywall.view.sheets import Sheet
+
+PHOTONS = 1000
+_SHOWN = 14
+
+
+@torch.inference_mode()
+def evaluate_recognition(
+    count: int,
+    seed: int,
+    device: torch.device,
+    meshes: Path | None = None,
+    weights: Path | None = None,
+) -> Report:
+    """The classes take turns. As in the paper, a head must choose one of them."""
+    network = load_recognizer(weights).to(device)
+    known, pool = network.design.classes, suite_scenes(seed, meshes, device).pools["test"]
+    classes = [label for label in known if label in pool]
+    if not classes:
+        raise InputError(
+            f"The meshes have test families of none of the classes: {', '.join(known)}."
+        )
+    source = suite_scenes(seed, meshes, device, **{"scene.second_object": 0})
+    scores, sheet = Scores(), Sheet(list(network.heads))
+    for index in track(range(count), "Scenes"):
+        label = classes[index % len(classes)]
+        example = source.draw("test", index, label)
+        glimpses = _glimpses(network, example, [seed, index], device)
+        box, distance = true_place(example.truth)
+        answers = {}
+        for name in network.heads:
+            if name not in glimpses:
+                scores.add(name, label, accuracy=0, iou=0, distance_error=math.nan, called_other=0)
+                continue
+            chances, values = (each.cpu().numpy() for each in network.read(name, glimpses[name]))
+            answers[name], (found, at) = (
+                known[chances[:-1].argmax()],
+                glimpses[name].decoded(values),
+            )
+            scores.add(
+                name,
+                label,
+                accuracy=float(answers[name] == label),
+                iou=box_iou(found, box),
+                distance_error=abs(at - distance),
+                called_other=float(chances.argmax() == len(known)),
+            )
+        if index < _SHOWN and END_TO_END in answers:
+            sheet.add(
+                f"{label}: {answers[END_TO_END]}",
+                [glimpses[name].maps[0].cpu().numpy() for name in network.heads],
+            )
+    figures, details = (
+        scores.means(),
+        {f"{each} by class": scores.by_group(each) for each in ("accuracy", "iou")},
+    )
+    for name, accuracies in details["accuracy by class"].items():
+        figures[name]["accuracy"] = float(np.mean(list(accuracies.values())))
+    families = len({item.family for label in classes for item in pool[label]})
+    return Report(
+        f"{count} scenes of {len(classes)} classes, from {families} test families",
+        figures,
+        sheet,
+        details,
+    )
+
+
+def _glimpses(
+    network: Recognizer, example: Example, key: list[int], device: torch.device
+) -> dict[str, Glimpse]:
+    glimpses = {TRUE_IMAGE: glimpse_of_truth(example.truth)}
+    survey = surveyed(exposed(example.capture, PHOTONS, key), device)
+    if survey.found:
+        glimpses |= network.glimpses(frame_for(network, survey).to(device))[0]
+    return glimpses

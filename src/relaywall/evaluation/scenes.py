@@ -1,0 +1,38 @@
+"""The scenes of the transient suites: the paper's proportions, and objects never trained on."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from relaywall.classical.phasor import Phasor
+from relaywall.core.capture import Capture
+from relaywall.datasets.drawing import BUILT_IN, SceneSource
+from relaywall.datasets.recipe import Recipe
+from relaywall.preprocess.preparation import Preparation
+from relaywall.simulate.detector import Detector
+from relaywall.tuning.automatic import Surveyed
+
+TUNING_SCENES = 6
+USUAL_DEPTH = 1.0
+
+
+def suite_scenes(seed: int, meshes: Path | None, device: torch.device, **more: Any) -> SceneSource:
+    """64 x 64 points on a 2 m wall, and objects of 0.6 to 1.2 m at 0.6 to 1.4 m."""
+    table = {
+        "seed": seed,
+        "views": 1,
+        "count": {"validation": TUNING_SCENES, "test": 1},
+        "scan": {"bin_width": "48ps", "bins": 384},
+        "scene": {"empty": 0, "meshes": [str(meshes or BUILT_IN)]},
+    }
+    return SceneSource(Recipe.parse(table | more), device=device)
+
+
+def exposed(clean: Capture, photons: float, key: list[int]) -> Capture:
+    """With 70 ps of jitter, and a fifth as much ambient light as signal."""
+    return Detector(photons=photons, ambient=photons / 5, tail_share=0.1).record(clean, key)
+
+
+def surveyed(capture: Capture, device: torch.device) -> Surveyed:
+    return Surveyed.of(capture, Preparation(), Phasor(), device)

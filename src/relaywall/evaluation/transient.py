@@ -1,0 +1,122 @@
+"""Every method on the same test scenes, at several photon counts."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from relaywall.classical.method import Method
+from relaywall.classical.solver import Solver
+from relaywall.core.progress import track
+from relaywall.datasets.drawing import Example
+from relaywall.evaluation.metrics import depth_rmse, iou, psnr, scaled_to_one, ssim
+from relaywall.evaluation.report import Report, Scores
+from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, exposed, suite_scenes, surveyed
+from relaywall.evaluation.toning import Picture, Toning
+from relaywall.learned.lfe import AnyPictureNetwork
+from relaywall.methods import METHODS
+from relaywall.view.sheets import Sheet
+
+PHOTONS = (10, 100, 1000)
+_SHOWN = 4
+
+
+def weights_rows(paths: Sequence[Path]) -> dict[str, Method]:
+    """A row for each run's folder or weights file, named after it."""
+    files = [path / "weights.safetensors" if path.is_dir() else path for path in paths]
+    names = [file.absolute().parent.name if file.stem == "weights" else file.stem for file in files]
+    return {
+        name if names.count(name) == 1 and name not in METHODS else str(file): AnyPictureNetwork(
+            weights=str(file)
+        )
+        for name, file in zip(names, files, strict=True)
+    }
+
+
+def evaluate_transient(
+    count: int,
+    seed: int,
+    device: torch.device,
+    meshes: Path | None = None,
+    weights: Sequence[Path] = (),
+    only: Sequence[str] = (),
+) -> Report:
+    """`only` names the methods to run, if not all."""
+    methods = {
+        name: kind(threshold=0.0) for name, kind in METHODS.items() if name in (only or METHODS)
+    } | weights_rows(weights)
+    classical = {name: each for name, each in methods.items() if isinstance(each, Solver)}
+    source, tuning = suite_scenes(seed, meshes, device), suite_scenes(0, meshes, device)
+    first = source.draw("test", 0)
+    for method in methods.values():
+        method.require(first.capture)
+    pairs = defaultdict(list)
+    for index in track(range(TUNING_SCENES if classical else 0), "Tuning the classical methods"):
+        example = tuning.draw("validation", index)
+        for photons, name, picture, _ in _pictures(example, classical, [0, index, 0], device):
+            pairs[name, photons].append((picture, _truth(example)))
+    tonings = {key: Toning.tuned(each) for key, each in pairs.items()}
+    scores, sheet = Scores(), Sheet(["truth", *methods])
+    for index in track(range(count), "Scenes"):
+        example = source.draw("test", index)
+        truth, columns = _truth(example), defaultdict(list)
+        for photons, name, picture, seconds in _pictures(
+            example, methods, [seed, index, 1], device
+        ):
+            picture = tonings[name, photons](picture) if name in classical else picture
+            scores.add(name, photons, **_scored(picture, truth), seconds=seconds)
+            columns[photons].append(picture.image)
+        for photons in PHOTONS:
+            scores.add(
+                "black",
+                photons,
+                **_scored(Picture(0 * truth.image, np.nan * truth.depth), truth),
+                seconds=0,
+            )
+            if index < _SHOWN:
+                sheet.add(
+                    f"{example.truth.label}, {photons} photons", [truth.image, *columns[photons]]
+                )
+    details = {
+        f"{metric} by photons a scan point": scores.by_group(metric)
+        for metric in ("psnr", "depth_rmse")
+    }
+    return Report(
+        f"{count} test scenes, each at {len(PHOTONS)} photon counts", scores.means(), sheet, details
+    )
+
+
+def _truth(example: Example) -> Picture:
+    return Picture(scaled_to_one(example.truth.image[0]), example.truth.depth[0])
+
+
+def _pictures(
+    example: Example, methods: Mapping[str, Method], key: list[int], device: torch.device
+) -> Iterator[tuple[int, str, Picture, float]]:
+    """The survey runs once for all, and counts in the time of each."""
+    for photons in PHOTONS:
+        capture = exposed(example.capture, photons, [*key, photons])
+        started = time.perf_counter()
+        survey = surveyed(capture, device)
+        shared = time.perf_counter() - started
+        for name, method in methods.items():
+            started = time.perf_counter()
+            result = survey.solve(method, device)
+            yield (
+                photons,
+                name,
+                Picture(result.image, result.depth),
+                shared + time.perf_counter() - started,
+            )
+
+
+def _scored(picture: Picture, truth: Picture) -> dict[str, float]:
+    return {
+        "psnr": psnr(picture.image, truth.image),
+        "ssim": ssim(picture.image, truth.image),
+        "depth_rmse": depth_rmse(picture.depth, truth.depth, USUAL_DEPTH),
+        "iou": iou(picture.depth, truth.depth),
+    }

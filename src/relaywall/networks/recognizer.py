@@ -1,0 +1,124 @@
+"""Classification and 2.5-D detection on the learned features (supplement, section 6)."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from relaywall.core.errors import InputError
+from relaywall.core.grid import Grid
+from relaywall.core.options import option
+from relaywall.networks.classical_pictures import classical_volume
+from relaywall.networks.frame import Frame
+from relaywall.networks.glimpse import REACH, SIDE, Glimpse, glimpse
+from relaywall.networks.lfe import LFEDesign, LFENetwork
+from relaywall.networks.network import SLOPE, Network, Residual
+from relaywall.networks.pictures import FrameNetwork, Pictures
+from relaywall.networks.visibility import visible
+
+END_TO_END, TRUE_IMAGE = "end_to_end", "true_image"
+BASELINES = ("sequential_fk", "sequential_lfe", TRUE_IMAGE)
+WINDOW = round(SIDE / REACH)
+_WIDTHS = (32, 64, 96, 512)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecognizerDesign(LFEDesign):
+    classes: tuple[str, ...] = option("names", "The classes; by default the scenes'.", ())
+    baselines: bool = option("switch", "Also heads on f-k, LFE and true pictures.", False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.colour or self.stride > 1 or (self.baselines and self.scan != "confocal"):
+            raise InputError("The recognizer is grey, of stride 1, and its baselines are confocal.")
+
+
+class Head(nn.Module):
+    """Four convolutions of stride 2 and a mean, then five values and a logit for each class.
+
+    The last logit is for none of the classes.
+    """
+
+    def __init__(self, channels: int, classes: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for inputs, outputs in zip((channels + 2, *_WIDTHS), _WIDTHS, strict=False):
+            layers += [
+                nn.Conv2d(inputs, outputs, 3, 2, 1),
+                nn.GroupNorm(8, outputs),
+                nn.LeakyReLU(SLOPE),
+            ]
+            if outputs in _WIDTHS[:2]:
+                layers.append(Residual(partial(nn.Conv2d, outputs, outputs, 3, padding=1)))
+        self.layers = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        self.classify = nn.Sequential(nn.Dropout(0.2), nn.Linear(_WIDTHS[-1], classes + 1))
+        self.locate = nn.Linear(_WIDTHS[-1], 5)
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        ramp = torch.linspace(-1, 1, WINDOW).to(windows)
+        places = torch.stack(torch.meshgrid(ramp, ramp, indexing="ij")).expand(
+            len(windows), -1, -1, -1
+        )
+        features = self.layers(
+            torch.cat([3 * windows, places], 1).contiguous(memory_format=torch.channels_last)
+        )
+        usual = windows.new_tensor([-0.6, -0.6, 0.6, 0.6, 0])
+        return self.classify(features).float(), usual + 0.2 * self.locate(features).float()
+
+
+class Recognizer(FrameNetwork):
+    name, Design = "recognizer", RecognizerDesign
+
+    def __init__(self, design: RecognizerDesign) -> None:
+        super().__init__(design)
+        self.lfe = LFENetwork(
+            LFEDesign(**{key: getattr(design, key) for key in LFEDesign.options()})
+        )
+        channels = {END_TO_END: 2 * self.lfe.embedding.channels} | dict.fromkeys(
+            BASELINES * design.baselines, 2
+        )
+        self.heads = nn.ModuleDict(
+            {name: Head(count, len(design.classes)) for name, count in channels.items()}
+        )
+
+    @property
+    def is_confocal(self) -> bool:
+        return self.lfe.is_confocal
+
+    def adopt(self, other: Network) -> None:
+        """LFE weights start the features, and leave the heads as they are."""
+        return self.lfe.adopt(other) if isinstance(other, LFENetwork) else super().adopt(other)
+
+    def glimpses(self, frame: Frame, baselines: bool = True) -> tuple[dict[str, Glimpse], Pictures]:
+        """What each head but the true image's sees, and LFE's pictures."""
+        embedded = self.lfe.embed(frame)
+        seen, grid = visible(embedded), embedded.grid
+        plain = dataclasses.replace(frame, shape=frame.lattice.order.shape, merged=1)
+        pictures = self.lfe.renderers(seen, plain)
+        image, depth, mask = (each[0].detach() for each in pictures)
+        weights = (mask[0].sigmoid() - 0.2).relu()
+        features, depths = seen.features[0], seen.metres(seen.depths)[0]
+        glimpses = {END_TO_END: glimpse(features, depths, grid, weights, depth[0])}
+        if baselines and self.design.baselines:
+            glimpses["sequential_lfe"] = glimpse(image.clamp(0, 1), depth, grid, weights, depth[0])
+            migrated = visible(classical_volume(frame, "fk"))
+            image, depth = migrated.features[0], migrated.metres(migrated.depths)[0]
+            weights = (image[0] - 0.35).relu()
+            glimpses["sequential_fk"] = glimpse(image, depth, grid, weights, depth[0])
+        return glimpses, Pictures(*map(frame.on_scan, pictures))
+
+    def read(self, name: str, seen: Glimpse) -> tuple[Tensor, Tensor]:
+        """One head's probabilities and five values. Left and right are alike, so it looks twice."""
+        rim = (SIDE - WINDOW) // 2
+        window = seen.maps[:, rim:-rim, rim:-rim].to(self.device, torch.float32)
+        logits, values = self.heads[name](torch.stack([window, window.flip(-1)]))
+        mirrored = values[1, [2, 1, 0, 3, 4]] * values.new_tensor([-1, 1, -1, 1, 1])
+        return logits.softmax(1).mean(0), (values[0] + mirrored) / 2
+
+
+def true_glimpse(image: Tensor, depth: Tensor, grid: Grid) -> Glimpse:
+    """Of a true (y, x) image and depth map."""
+    image, surface = image / image.max().clamp_min(1e-30), depth.nan_to_num()
+    return glimpse(image[None], surface[None], grid, depth.isfinite(), surface)

@@ -1,0 +1,194 @@
+"""Teaching the recognizer's heads, all on the same examples for the same steps."""
+
+import dataclasses
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, cross_entropy, grid_sample, smooth_l1_loss
+
+from relaywall.core.errors import InputError
+from relaywall.core.options import option
+from relaywall.datasets.drawing import Example
+from relaywall.datasets.reading import TransientDataset
+from relaywall.evaluation.located import box_iou, glimpse_of_truth, true_place
+from relaywall.learned.recognition import OTHER
+from relaywall.networks.frame import Frame
+from relaywall.networks.glimpse import REACH, Glimpse
+from relaywall.networks.pictures import Pictures
+from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE, WINDOW, Recognizer
+from relaywall.training.pictures import Target, picture_losses
+from relaywall.training.scenes import SceneOptions, noisy_frame, open_scenes
+from relaywall.training.task import Assignment, Task, Validation
+from relaywall.view.sheets import Sheet
+
+_UNLABELLED = -100
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecognitionOptions(SceneOptions):
+    more_scenes: str | None = option("path", "A second set, for boxes and for unknown objects.")
+    more_count: int = option(
+        "count", "How many of its scenes to use at most.", 10**8, limits=(1, 1e8)
+    )
+    unknown: tuple[str, ...] = option("names", "Labels that teach 'none of my classes'.", ())
+    frozen: bool = option(
+        "switch", "Hold the features still, and compute each scene's only once.", False
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """What the heads see of one scene, and the answer."""
+
+    glimpses: dict[str, Glimpse]
+    label: int
+    box: np.ndarray
+    distance: float
+
+
+class RecognitionTask(Task):
+    Options = RecognitionOptions
+
+    def __init__(self, assignment: Assignment) -> None:
+        super().__init__(assignment)
+        options = self.options
+        train, self.held_out = open_scenes(
+            options.scenes, assignment.scene_overrides, assignment.data
+        )
+        self.unknown = {*options.unknown, OTHER}
+        named = assignment.design.classes or [
+            each for each in train.classes if each not in self.unknown
+        ]
+        self.classes = tuple(named)
+        if train.source:
+            train.source.require_classes(self.classes)
+        if missing := set(self.classes) - set(train.classes) or not self.classes:
+            raise InputError(
+                f"The scenes lack the classes to learn: {missing}. They have {train.classes}."
+            )
+        self.network = Recognizer(dataclasses.replace(assignment.design, classes=self.classes))
+        self.network.lfe.requires_grad_(not options.frozen)
+        self.scenes = [(train, index) for index in range(len(train))]
+        if options.more_scenes:
+            more, _ = open_scenes(options.more_scenes, {}, assignment.data)
+            self.scenes += [(more, index) for index in range(min(len(more), options.more_count))]
+        self._kept: dict[tuple[TransientDataset, int], _Lesson | None] = {}
+
+    def examples(
+        self, count: int, rng: np.random.Generator
+    ) -> tuple[list[int], list[tuple[Example, Frame]]]:
+        numbers = rng.integers(len(self.scenes), size=count).tolist()
+        if self.options.frozen:
+            return numbers, []
+        return [], [
+            self._framed(scenes, index, rng)
+            for scenes, index in map(self.scenes.__getitem__, numbers)
+        ]
+
+    def _framed(
+        self, scenes: TransientDataset, index: int, rng: np.random.Generator
+    ) -> tuple[Example, Frame]:
+        example = scenes.clean(index)
+        return example, noisy_frame(example, self.network, scenes.detector(rng), rng)
+
+    def _lesson(
+        self, network: Recognizer, example: Example, frame: Frame
+    ) -> tuple[_Lesson | None, Pictures]:
+        truth = example.truth
+        glimpses, pictures = network.glimpses(frame.to(network.device))
+        if not truth.mask[0].any():
+            return None, pictures
+        if network.design.baselines:
+            glimpses[TRUE_IMAGE] = glimpse_of_truth(truth)
+        label = len(self.classes) if truth.label in self.unknown else _UNLABELLED
+        if truth.label in self.classes:
+            label = self.classes.index(truth.label) if len(example.objects) == 1 else _UNLABELLED
+        return _Lesson(glimpses, label, *true_place(truth)), pictures
+
+    def _fixed_lesson(
+        self, network: Recognizer, scenes: TransientDataset, index: int
+    ) -> _Lesson | None:
+        """With noise that depends on the scene alone, so that a resumed run computes the same."""
+        if (scenes, index) in self._kept:
+            return self._kept[scenes, index]
+        with torch.no_grad():
+            lesson, _ = self._lesson(
+                network, *self._framed(scenes, index, np.random.default_rng(index))
+            )
+        if self.options.frozen:
+            glimpses = lesson.glimpses if lesson else {}
+            for name, seen in glimpses.items():
+                glimpses[name] = dataclasses.replace(seen, maps=seen.maps.half().cpu())
+            self._kept[scenes, index] = lesson
+        return lesson
+
+    def losses(self, batch: tuple[list[int], list[tuple[Example, Frame]]]) -> dict[str, Tensor]:
+        numbers, framed = batch
+        lessons = [self._fixed_lesson(self.network, *self.scenes[number]) for number in numbers]
+        losses: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.network.device))
+        for example, frame in framed:  # the pictures stay in training, since they place the glimpse
+            lesson, pictures = self._lesson(self.network, example, frame)
+            lessons.append(lesson)
+            terms = picture_losses(pictures, Target.of(example, [0], False)).values()
+            losses["pictures"] += 10 * torch.stack(list(terms)).sum() / len(framed)
+        shown = [each for each in lessons if each]
+        for name, head in self.network.heads.items():
+            losses[name] += self._head_loss(name, shown) if shown else 0 * head.locate.bias.sum()
+        return dict(losses)
+
+    def _head_loss(self, name: str, lessons: list[_Lesson]) -> Tensor:
+        device, count = self.network.device, len(lessons)
+        maps = torch.stack([each.glimpses[name].maps for each in lessons]).to(device).float()
+        values = np.array(
+            [each.glimpses[name].encoded(each.box, each.distance) for each in lessons]
+        )
+        answers = torch.from_numpy(values).to(maps)
+        labels = torch.tensor([each.label for each in lessons], device=device)
+        stretch = (torch.rand(count, 2, device=device) * 0.4 - 0.2).exp()
+        stretch[:, 0] *= torch.randint(2, (count,), device=device) * 2 - 1
+        shift = torch.rand(count, 2, device=device) * 0.24 - 0.12
+        with torch.autocast(device.type, enabled=False):
+            warps = torch.cat([stretch.diag_embed(), -shift[..., None]], 2) / REACH
+            places = affine_grid(warps, [count, 1, WINDOW, WINDOW], align_corners=False)
+            windows = grid_sample(maps, places, align_corners=False)
+        windows = windows * (0.15 * torch.randn(count, 1, 1, 1, device=device)).exp()
+        corners = (
+            ((answers[:, :4].view(-1, 2, 2) - shift[:, None]) / stretch[:, None]).sort(1).values
+        )
+        logits, located = self.network.heads[name](windows)
+        naming = cross_entropy(logits, labels, reduction="sum", label_smoothing=0.05) / count
+        return naming + 6 * smooth_l1_loss(
+            located, torch.cat([corners.flatten(1), answers[:, 4:]], 1), beta=0.03
+        )
+
+    def validate(self, network: Recognizer) -> Validation:
+        sheet, metrics = Sheet(list(network.heads)), {}
+        made = (
+            self._fixed_lesson(network, self.held_out, index) for index in range(len(self.held_out))
+        )
+        lessons = [each for each in made if each]
+        names = [*self.classes, OTHER]
+        for name in network.heads:
+            right, overlaps = defaultdict(list), []
+            for lesson in lessons:
+                chances, values = network.read(name, lesson.glimpses[name])
+                overlaps.append(
+                    box_iou(lesson.glimpses[name].decoded(values.cpu().numpy())[0], lesson.box)
+                )
+                if 0 <= lesson.label < len(self.classes):
+                    right[lesson.label].append(int(chances[:-1].argmax()) == lesson.label)
+            metrics[f"{name}_accuracy"] = float(
+                np.mean([np.mean(each) for each in right.values()] or 0)
+            )
+            metrics[f"{name}_iou"] = float(np.mean(overlaps or 0))
+        for lesson in lessons[:8]:
+            answer = names[int(network.read(END_TO_END, lesson.glimpses[END_TO_END])[0].argmax())]
+            truth = names[lesson.label] if lesson.label >= 0 else "?"
+            sheet.add(
+                f"{truth}: {answer}",
+                [lesson.glimpses[name].maps[0].float().cpu().numpy() for name in network.heads],
+            )
+        return Validation(float(np.mean(list(metrics.values()))), metrics, sheet)
