@@ -20,7 +20,7 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable ".[bike,dev,tcspc]"
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable ".[bike,dev,live,tcspc]"
 	touch $@
 
 # y-tal is under the GPL, so it stays out of .venv. Its viewers are not needed.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from relaywall import __version__
+from relaywall.cli.colour import colour
 from relaywall.cli.console import complain, progress_bars
 from relaywall.cli.convert import convert
 from relaywall.cli.dataset import dataset
@@ -14,6 +15,7 @@ from relaywall.cli.demo import demo
 from relaywall.cli.evaluate import evaluate
 from relaywall.cli.fetch import fetch
 from relaywall.cli.info import info
+from relaywall.cli.lidar import lidar
 from relaywall.cli.recognize import recognize
 from relaywall.cli.reconstruct import reconstruct
 from relaywall.cli.simulate import simulate
@@ -38,10 +40,13 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     dataset,
     train,
     evaluate,
+    lidar,
+    colour,
     demo,
 )
 for order, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=order)
+    app.command(command)
+    app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = order
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

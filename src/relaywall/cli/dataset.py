@@ -29,7 +29,7 @@ def dataset(recipe: Path, /, *, out: Path, workers: int = 2, device: str = "auto
         raise InputError("--workers must be from 1 to 1024.")
     rank, ranks = rank_and_size()
     source = SceneSource(Recipe.read(recipe), recipe.parent, choose_device(device))
-    say(f"{len(source.items):,} objects; classes: {', '.join(source.classes)}")
+    say(f"{len(source.objects.items):,} objects; classes: {', '.join(source.objects.classes)}")
     try:
         written, present, needed = write_dataset(source, out, workers, rank, ranks)
     finally:

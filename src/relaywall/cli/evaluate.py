@@ -165,3 +165,89 @@ def real(files: list[Path], /, *, weights: Runs = None, shared: Shared = Shared(
         len(files),
         lambda count, _, device: evaluate_real(files[:count], weights or (), device),
     )
+
+
+@evaluate.command
+def lidar(
+    *,
+    meshes: Path | None = None,
+    weights: Path | None = None,
+    unet: Path | None = None,
+    bank: int = 2000,
+    data: Path = Path("data"),
+    shared: Shared = Shared(),
+) -> None:
+    """Two-step remapping and its baselines, on the weights' own rig. Depth errors are metres.
+
+    Parameters
+    ----------
+    meshes
+        A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
+    weights
+        Lidar weights, in place of the shipped ones.
+    unet
+        The same for the U-Net, whose row is left out if it knows another rig.
+    bank
+        Training scenes for the nearest example and the mean shape.
+    data
+        The folder that keeps those scenes for later runs.
+    """
+    from relaywall.evaluation.lidar import evaluate_lidar
+
+    shared.run(
+        "lidar",
+        200,
+        partial(evaluate_lidar, meshes=meshes, weights=weights, unet=unet, bank=bank, data=data),
+    )
+
+
+@evaluate.command
+def adaptation(
+    *,
+    meshes: Path | None = None,
+    weights: Path | None = None,
+    steps: int = 1200,
+    shared: Shared = Shared(),
+) -> None:
+    """The paper's protocol on a second lidar rig, before and after adapting. --count is objects.
+
+    Parameters
+    ----------
+    meshes
+        A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
+    weights
+        Lidar weights to start from, in place of the shipped ones.
+    steps
+        The most steps to train all weights for.
+    """
+    from relaywall.training.adaptation_suite import evaluate_adaptation
+
+    shared.run(
+        "adaptation", 54, partial(evaluate_adaptation, meshes=meshes, weights=weights, steps=steps)
+    )
+
+
+@evaluate.command
+def colour(
+    *,
+    pictures: Path | None = None,
+    weights: Path | None = None,
+    data: Path = Path("data"),
+    shared: Shared = Shared(),
+) -> None:
+    """A hidden screen's picture: remapping, a tuned linear inverse and the mean picture.
+
+    Parameters
+    ----------
+    pictures
+        A folder or zip of pictures, or STL-10's files, in place of rendered objects.
+    weights
+        Colour weights, in place of the shipped ones.
+    data
+        The folder that keeps the rendered objects for later runs.
+    """
+    from relaywall.evaluation.colour import evaluate_colour
+
+    shared.run(
+        "colour", 100, partial(evaluate_colour, pictures=pictures, weights=weights, data=data)
+    )

@@ -11,6 +11,8 @@ from relaywall.core.options import Option
 from relaywall.io.description import Description
 from relaywall.methods import OPTIONS
 from relaywall.simulate.detector import Detector
+from relaywall.simulate.lidar_rig import Rig
+from relaywall.simulate.screen import ScreenRig
 from relaywall.training.settings import Settings
 
 _READING = Group("Reading a file that has no known layout", sort_key=2)
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     SolvingFlags = Any
     DetectorFlags = Any
     TrainingFlags = Any
+    RigFlags = Any
+    ScreenFlags = Any
 else:
     ReadingFlags = _flags(
         "Reading",
@@ -59,6 +63,10 @@ else:
     DetectorFlags = _flags("Noise", Group("The detector"), _of_options(Detector.options()))
     TrainingFlags = _flags(
         "Training", Group("Overriding the recipe's [training]"), _of_options(Settings.options())
+    )
+    RigFlags = _flags("Rig", Group("The rig; lengths take units"), _of_options(Rig.options()))
+    ScreenFlags = _flags(
+        "Screen", Group("The rig; lengths take units"), _of_options(ScreenRig.options())
     )
 
 

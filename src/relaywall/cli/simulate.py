@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from relaywall.classical.backprojection import BP
 from relaywall.cli.console import say
 from relaywall.cli.flags import DetectorFlags, parsed_options, typed
+from relaywall.cli.objects import Place, posed_object, triple
 from relaywall.core.errors import InputError, OutputError
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
@@ -20,15 +21,12 @@ from relaywall.io.outputs import PACKED, new_hdf5, require_writable, write_whole
 from relaywall.io.sources import Sources
 from relaywall.io.writers import WRITERS, chosen_format
 from relaywall.simulate.detector import Detector
-from relaywall.simulate.mesh import Material, Mesh, place
-from relaywall.simulate.mesh_files import load_meshes
 from relaywall.simulate.patterns import make_scan
 from relaywall.simulate.renderer import render
 from relaywall.simulate.scenes.library import BUILDERS
 from relaywall.simulate.truth import Truth, ground_truth
 
 Each = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
-Place = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 _TRUTH_VERSION = 1
 
 
@@ -121,7 +119,7 @@ def simulate(
         _for_each(len(meshes), *flag)
         for flag in (("size", size), ("at", at), ("turn", turn), ("material", material))
     )
-    scene = [mesh for pose in zip(meshes, *poses, strict=True) for mesh in _object(rng, *pose)]
+    scene = [mesh for pose in zip(meshes, *poses, strict=True) for mesh in posed_object(rng, *pose)]
     geometry: dict[str, Any] = {"like": load(like)} if like else _geometry(setup or Setup(), rng)
     capture = render(scene, **geometry, colour=colour, samples=samples, device=device)
     if typed(detector) or response:
@@ -147,46 +145,6 @@ def _for_each(count: int, flag: str, values: list[str] | None) -> list[str | Non
     return [values[index % len(values)] if values else None for index in range(count)]
 
 
-def _triple(text: str, read: Any = parse_length) -> np.ndarray:
-    if len(parts := text.split(",")) != 3:
-        raise InputError(f"'{text}' must be three values with commas, for x, y and z.")
-    return np.array([read(part) for part in parts])
-
-
-def _degrees(text: str) -> float:
-    try:
-        if np.isfinite(angle := float(text.lower().removesuffix("deg").removesuffix("°"))):
-            return angle
-    except ValueError:
-        pass
-    raise InputError(f"'{text}' is not a number of degrees.")
-
-
-def _object(
-    rng: np.random.Generator,
-    name: str,
-    size: str | None,
-    at: str | None,
-    turn: str | None,
-    material: str | None,
-) -> list[Mesh]:
-    if name in BUILDERS:
-        meshes, size, at = (
-            [BUILDERS[name](int(rng.integers(1000)), rng)],
-            size or "80cm",
-            at or "0m,0m,1m",
-        )
-    else:
-        meshes = load_meshes(name)
-    return place(
-        meshes,
-        size=None if size is None else parse_length(size),
-        turn=_triple(turn or "0,0,0", _degrees),
-        centre=None if at is None else _triple(at),
-        material=Material.named(material or "diffuse"),
-    )
-
-
 def _geometry(setup: Setup, rng: np.random.Generator) -> dict[str, Any]:
     pattern = (setup.pattern or ("fixed" if setup.laser else "confocal")).lower()
     if setup.laser and pattern != "fixed":
@@ -198,9 +156,9 @@ def _geometry(setup: Setup, rng: np.random.Generator) -> dict[str, Any]:
     if not 2 <= points <= 2048:
         raise InputError("--points must be from 2 to 2048.")
     scan = make_scan(pattern, points, parse_length(setup.wall_size or "2m"), rng)
-    laser = _triple(setup.laser or "0m,0m,0m") if pattern == "fixed" else scan.laser
+    laser = triple(setup.laser or "0m,0m,0m") if pattern == "fixed" else scan.laser
     origins = [
-        None if each is None else _triple(each)
+        None if each is None else triple(each)
         for each in (setup.laser_position, setup.sensor_position)
     ]
     legs = any(each is not None for each in origins)

@@ -16,6 +16,10 @@ class UnsupportedScanError(RelaywallError):
     """A method cannot honour the geometry of the scan."""
 
 
+class RigError(RelaywallError):
+    """A recording is not from the rig that the weights know."""
+
+
 class TooBigError(RelaywallError):
     """A job needs more memory than there is."""
 

@@ -1,5 +1,6 @@
 """Lengths and times as people type them, read into metres and seconds."""
 
+import contextlib
 import math
 import re
 import unicodedata
@@ -41,3 +42,15 @@ def parse_time(text: object) -> float:
     """
     paths = {unit: metres / LIGHT_SPEED for unit, metres in _LENGTHS.items()}
     return _parse(text, _TIMES | paths, "time or optical path", "32ps")
+
+
+def parse_degrees(text: str) -> float:
+    """Degrees, with or without their sign.
+
+    >>> parse_degrees("30°"), parse_degrees("-15 deg")
+    (30.0, -15.0)
+    """
+    with contextlib.suppress(ValueError):
+        if math.isfinite(angle := float(text.lower().removesuffix("deg").removesuffix("°"))):
+            return angle
+    raise InputError(f"'{text}' is not a number of degrees.")

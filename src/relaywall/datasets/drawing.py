@@ -1,7 +1,6 @@
 """One example of a recipe: a scene drawn from the seed, rendered, with its ground truth."""
 
 import dataclasses
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from relaywall.core.capture import Capture
-from relaywall.core.errors import InputError, suggest
+from relaywall.core.errors import InputError
 from relaywall.core.time_axis import TimeAxis
+from relaywall.datasets.objects import BUILT_IN, Objects
 from relaywall.datasets.recipe import Recipe
 from relaywall.simulate.mesh import MATERIALS, Mesh, bounds, place
 from relaywall.simulate.patterns import make_scan
 from relaywall.simulate.renderer import render
-from relaywall.simulate.scenes.collection import collection, empty_classes
-from relaywall.simulate.scenes.library import SPLITS, Item, built_in, split_by_family
+from relaywall.simulate.scenes.library import SPLITS, Item
 from relaywall.simulate.truth import Truth, ground_truth
 
-BUILT_IN = "built-in"
 _TRIES = 20
 _NEAREST = 0.05
 _FLAT_TURN = 25
@@ -43,49 +41,12 @@ class SceneSource:
     def __init__(self, recipe: Recipe, folder: Path = Path(), device: Any = "auto") -> None:
         self.recipe, self.device = recipe, device
         self.skipped: dict[str, str] = {}
-        names = recipe.values.get("scene.meshes", [BUILT_IN])
-        self._paths = [
-            None if each == BUILT_IN else folder / Path(each).expanduser() for each in names
-        ]
-        self._sources = sources = [collection(path) if path else built_in() for path in self._paths]
-        self.items = [item for source in sources for item in source]
-        labels = sorted({item.label for item in self.items})
-        self._wanted = sorted(recipe.values.get("scene.classes", labels))
-        self.classes = sorted(set(self._wanted))
-        for label in set(self.classes) - set(labels):
-            raise InputError(f"The meshes have no class '{label}'. {suggest(label, labels)}")
-        self.pools: dict[str, dict[str, list[Item]]] = {split: {} for split in SPLITS}
-        # Each source is split alone and whole, so that no choice in a recipe can move a family.
-        weights = recipe.values.get("scene.weights", [1] * len(sources))
-        for source, weight in zip(sources, weights, strict=True):
-            for split, items in split_by_family(source).items():
-                for item in sorted(items, key=lambda item: item.name):
-                    if item.label in self.classes:
-                        self.pools[split].setdefault(item.label, []).extend([item] * weight)
-        for split, pool in self.pools.items():
-            if recipe.values[f"count.{split}"] and not pool:
-                raise InputError(
-                    f"The meshes have too few families to hold any out for {split}. Add meshes "
-                    f"with other names, or set count.{split} to 0."
-                )
-
-    def require_classes(self, classes: Sequence[str]) -> None:
-        """Raise unless each class has families in every split, and no class folder is empty."""
-        for path, items in zip(self._paths, self._sources, strict=True):
-            if path and "scene.classes" not in self.recipe.values:
-                for name in empty_classes(path, items):
-                    raise InputError(
-                        f"The class folder '{name}' in {path} is empty: it holds no mesh. "
-                        "Add meshes, or remove it."
-                    )
-        for label in classes:
-            if not all(label in pool for pool in self.pools.values()):
-                count = len({item.family for item in self.items if item.label == label})
-                raise InputError(
-                    f"The class '{label}' has too few families to split into train, validation "
-                    f"and test: {count}, and at least 3 of its own are needed. Meshes whose names "
-                    "start with the same two words are one family. Add meshes, or rename them."
-                )
+        values = recipe.values
+        classes, weights = (values.get(f"scene.{key}", ()) for key in ("classes", "weights"))
+        self.objects = Objects(values.get("scene.meshes", [BUILT_IN]), classes, weights, folder)
+        for split in SPLITS:
+            if values[f"count.{split}"]:
+                self.objects.require_split(split)
 
     def draw(self, split: str, index: int, label: str | None = None) -> Example:
         """With a `label`, only that class is drawn."""
@@ -106,7 +67,7 @@ class SceneSource:
         values, setup = self.recipe.values, self.recipe.draw("scan", rng)
         scan = make_scan(setup["pattern"], setup["points"], setup["wall_size"], rng)
         meshes: list[Mesh] = []
-        items = [self._pick(split, label, rng) for _ in range(count)]
+        items = [self.objects.pick(split, rng, label) for _ in range(count)]
         for item in items:
             behind = bounds(meshes)[1, 2] if meshes else None
             meshes += self._posed(item, setup["wall_size"], behind, rng)
@@ -132,13 +93,6 @@ class SceneSource:
             colour=values["colour"],
         )
         return Example(capture, truth, tuple(item.name for item in items))
-
-    def _pick(self, split: str, label: str | None, rng: np.random.Generator) -> Item:
-        """A class is as likely as the times that the recipe names it."""
-        pool = self.pools[split]
-        labels = [label] if label else [each for each in self._wanted if each in pool]
-        items = pool[labels[rng.integers(len(labels))]]
-        return items[rng.integers(len(items))]
 
     def _posed(
         self, item: Item, wall_size: float, behind: float | None, rng: np.random.Generator

@@ -91,12 +91,12 @@ def _try_out(source: SceneSource) -> None:
 
 
 def _manifest(source: SceneSource) -> dict[str, object]:
-    names = json.dumps(sorted(item.name for item in source.items)).encode()
+    names = json.dumps(sorted(item.name for item in source.objects.items)).encode()
     # The meshes' paths may differ between machines, and would tell where a user keeps files.
     recipe = {key: value for key, value in source.recipe.values.items() if key != "scene.meshes"}
     return {
         "recipe": recipe,
-        "classes": source.classes,
+        "classes": source.objects.classes,
         "objects_sha256": hashlib.sha256(names).hexdigest(),
         "relaywall_version": version("relaywall"),
     }

@@ -54,12 +54,12 @@ def evaluate_multiview(
     for index in track(range(count), "Scenes"):
         example = source.draw("test", index)
         survey = surveyed(exposed(example.capture, PHOTONS, [seed, index, 1]), device)
-        made = (
+        pictures = (
             _truths(example),
             _learned(survey, example, method, device),
             _turned_fk(survey, example, device),
         )
-        for view, (truth, learned, migrated) in enumerate(zip(*made, strict=True)):
+        for view, (truth, learned, migrated) in enumerate(zip(*pictures, strict=True)):
             rows = {"lfe": learned, "fk": tonings[tens[view]](migrated)}
             for name, picture in rows.items():
                 metrics = {

@@ -32,7 +32,7 @@ def evaluate_recognition(
 ) -> Report:
     """The classes take turns. As in the paper, a head must choose one of them."""
     network = load_recognizer(weights).to(device)
-    known, pool = network.design.classes, suite_scenes(seed, meshes, device).pools["test"]
+    known, pool = network.design.classes, suite_scenes(seed, meshes, device).objects.splits["test"]
     classes = [label for label in known if label in pool]
     if not classes:
         raise InputError(

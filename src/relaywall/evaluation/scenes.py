@@ -7,7 +7,8 @@ import torch
 
 from relaywall.classical.phasor import Phasor
 from relaywall.core.capture import Capture
-from relaywall.datasets.drawing import BUILT_IN, SceneSource
+from relaywall.datasets.drawing import SceneSource
+from relaywall.datasets.objects import BUILT_IN
 from relaywall.datasets.recipe import Recipe
 from relaywall.preprocess.preparation import Preparation
 from relaywall.simulate.detector import Detector

@@ -9,13 +9,16 @@ from torch import Tensor, nn
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.options import option
-from relaywall.networks.convolution import VolumeConv, convolve_and_halve
+from relaywall.networks.convolution import VolumeConv, convolve_and_halve, convolve_volume
 from relaywall.networks.frame import Frame
 from relaywall.networks.network import Network, Residual
-from relaywall.networks.pictures import FrameDesign, PictureNetwork, Pictures, Renderers
+from relaywall.networks.pictures import FrameDesign, PictureNetwork, Pictures
 from relaywall.networks.propagation import ANY_LATTICE, PROPAGATORS, Propagator
+from relaywall.networks.renderers import Renderers
 from relaywall.networks.visibility import GEOMETRY_MAPS, Directions, Embedded, visible
 from relaywall.operators.linear import require_device_memory
+
+_ABSTRACT_STEP = 0.03
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +54,7 @@ class Embedding(nn.Module):
         widths = [1.0] * self.colours + torch.logspace(-0.4, 0.6, design.features).tolist()
         self.blur = nn.Parameter(torch.tensor(widths).log())
         self.propagate = Propagator(design.propagator)
-        self.abstract = VolumeConv(self.channels, self.channels)
+        self.abstract = nn.Parameter(torch.zeros(self.channels, self.channels, 3, 3, 3))
         with torch.no_grad():
             points, own = slice(1, 1 + design.stride), range(self.colours)
             self.average[own, own, points, points, 1:] = 1 / (2 * design.stride**2)
@@ -59,7 +62,6 @@ class Embedding(nn.Module):
             signs = (-1) ** torch.arange(design.features).view(-1, 1, 1, 1, 1)
             slopes = signs * torch.tensor([-1.0, 0, 1]) / (self.colours * design.stride**2)
             self.down[:, :, points, points] += slopes
-            nn.init.dirac_(self.abstract.weight)
 
     def forward(self, frame: Frame) -> Embedded:
         histograms = frame.histograms
@@ -70,8 +72,13 @@ class Embedding(nn.Module):
         peaks = volume.flatten(1).max(1).values
         # The colours share one scale, which keeps their hue.
         peaks = torch.cat([peaks[: self.colours].max().expand(self.colours), peaks[self.colours :]])
-        volume = self.abstract(volume / (peaks + 1e-6)[:, None, None, None]).float()
-        return Embedded(volume, Grid(features.lattice.x, features.lattice.y, features.z))
+        volume = volume / (peaks + 1e-6)[:, None, None, None]
+        # The identity plus a scaled step: its many taps move together, and would soon put a
+        # channel out for good.
+        volume = volume + convolve_volume(volume, _ABSTRACT_STEP * self.abstract).float()
+        ripple = histograms[:, ::2, ::2].diff(2).square().mean().sqrt()
+        levels = ((peaks[self.colours - 1 :].detach() + 1e-3) / (ripple + 0.02)).log() / 2 - 0.5
+        return Embedded(volume, Grid(features.lattice.x, features.lattice.y, features.z), levels)
 
     def _extracted(self, histograms: Tensor) -> Tensor:
         refined = self.refine(convolve_and_halve(histograms, self.down, self.stride))
@@ -114,25 +121,22 @@ class LFENetwork(PictureNetwork):
         features = grey + list(range(1, channels))
         maps = [part * channels + each for part in range(3) for each in features]
         maps += range(3 * channels, 3 * channels + GEOMETRY_MAPS)
-        shared = {"embedding.down": grey, "embedding.abstract.weight": features}
-        shared["renderers.image.fine.0.weight"] = grey + list(range(1, 1 + other.design.width))
+        shared = {"embedding.down": grey, "embedding.abstract": features}
+        shared["renderers.image.join.weight"] = grey + list(range(1, 1 + other.design.width))
         for renderer in ("image", "depth"):
-            shared[f"renderers.{renderer}.skip.weight"] = features
-            shared[f"renderers.{renderer}.coarse.0.weight"] = maps
+            shared[f"renderers.{renderer}.skip"] = features
+            shared[f"renderers.{renderer}.first.weight"] = maps
         for key, sources in shared.items():
             copies = torch.tensor(sources).bincount()[sources]
             state[key] = (state[key].movedim(1, -1)[..., sources] / copies).movedim(-1, 1)
-        repeated = {
-            f"renderers.image.{key}": grey
-            for key in ("skip.weight", "fine.3.weight", "fine.3.bias")
-        }
+        repeated = {f"renderers.image.{key}": grey for key in ("skip", "last.weight", "last.bias")}
         for key, sources in (
-            repeated | dict.fromkeys(("embedding.abstract.weight", "embedding.blur"), features)
+            repeated | dict.fromkeys(("embedding.abstract", "embedding.blur"), features)
         ).items():
             state[key] = state[key][sources]
         own = torch.eye(3)[..., None, None, None]
         state["embedding.average"] = own * state["embedding.average"]
         # Each colour keeps to itself on the way to the image, so that there is a hue to learn from.
-        state["embedding.abstract.weight"][:3, :3] *= 3 * own
-        state["renderers.image.skip.weight"][:, :3] *= 3 * own[..., 0]
+        state["embedding.abstract"][:3, :3] *= 3 * own
+        state["renderers.image.skip"][:, :3] *= 3 * torch.eye(3)
         return self.take(state)

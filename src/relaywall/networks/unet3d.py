@@ -13,7 +13,8 @@ from relaywall.core.grid import Grid
 from relaywall.core.options import option
 from relaywall.networks.frame import Frame
 from relaywall.networks.network import SLOPE
-from relaywall.networks.pictures import FrameDesign, PictureNetwork, Pictures, Renderers
+from relaywall.networks.pictures import FrameDesign, PictureNetwork, Pictures
+from relaywall.networks.renderers import Renderers
 from relaywall.networks.visibility import Directions, Embedded, visible
 
 _CUBE, _LEVELS, _FEATURES = 32, 4, 6
@@ -76,9 +77,8 @@ class UNet3D(PictureNetwork):
             features = torch.cat([up(features), skips.pop()], 1)
         cube = 0.2 * self.last(features)[0].float().permute(0, 3, 1, 2)
         volume = interpolate(cube.contiguous(), lattice.order.shape, mode="bilinear")
-        return Embedded(
-            volume, Grid(lattice.x, lattice.y, np.linspace(frame.z[0], frame.z[-1], _CUBE))
-        )
+        grid = Grid(lattice.x, lattice.y, np.linspace(frame.z[0], frame.z[-1], _CUBE))
+        return Embedded(volume, grid, volume.new_zeros(_FEATURES - len(frame.histograms) + 1))
 
     def render(self, embedded: Embedded, frame: Frame, directions: Directions) -> Pictures:
         return self.renderers(visible(embedded, directions), frame)

@@ -30,10 +30,11 @@ def turned_about_y(degrees: float, pivot: np.ndarray) -> Directions:
 
 
 class Embedded(NamedTuple):
-    """(channel, z, y, x) features on their voxels."""
+    """(channel, z, y, x) features on their voxels, and if known, their `levels` over the noise."""
 
     volume: Tensor
     grid: Grid
+    levels: Tensor | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class Visible:
     """Each channel's greatest value along each ray, and where it lies: (view, channel, y, x).
 
     Those `depths` count in `unit` metres from each view's `reference`, the depth of its bright
-    parts. `geometry` holds five maps that tell a renderer how the scene was seen.
+    parts. `geometry` holds five maps, and `conditions` a row for each view, that tell a
+    renderer how the scene was seen.
     """
 
     features: Tensor
@@ -49,6 +51,7 @@ class Visible:
     reference: Tensor
     unit: float
     geometry: Tensor
+    conditions: Tensor
 
     def metres(self, depths: Tensor) -> Tensor:
         return self.reference + self.unit * depths
@@ -59,7 +62,7 @@ GEOMETRY_MAPS = 5
 
 def visible(embedded: Embedded, directions: Directions = FRONT) -> Visible:
     """Project along the turned scene's z."""
-    volume, grid = embedded
+    volume, grid, levels = embedded
     views = [_project(volume, grid, each, directions.pivot) for each in directions.rotations]
     features, depths = (torch.stack(each) for each in zip(*views, strict=True))
     weights = features.detach().clamp_min(0).double() ** 4 + 1e-100
@@ -73,7 +76,10 @@ def visible(embedded: Embedded, directions: Directions = FRONT) -> Visible:
     geometry[:, 2] = np.log((grid.z[1] - grid.z[0]) / pitch * 1.5).clip(-1, 1)
     geometry[:, 3:] = directions.rotations[:, 2, :2, None, None]
     relative = ((depths - reference) / unit).clamp(-4, 4)
-    return Visible(features, relative, reference, unit, torch.from_numpy(geometry).to(depths))
+    maps = torch.from_numpy(geometry).to(depths)
+    levels = depths.new_zeros(len(volume)) if levels is None else levels
+    conditions = torch.cat([levels.expand(len(views), -1), maps[:, 1:, 0, 0]], 1)
+    return Visible(features, relative, reference, unit, maps, conditions)
 
 
 def _project(

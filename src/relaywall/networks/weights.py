@@ -9,8 +9,10 @@ from typing import Any
 import torch
 
 from relaywall.core.errors import InputError
+from relaywall.networks.colour import ColourRemapper
 from relaywall.networks.denoiser import Denoiser
 from relaywall.networks.lfe import LFENetwork
+from relaywall.networks.lidar import LidarRemapper, LidarUNet
 from relaywall.networks.network import Network
 from relaywall.networks.recognizer import Recognizer
 from relaywall.networks.tensor_files import read_tensors, write_tensors
@@ -19,7 +21,8 @@ from relaywall.networks.unet3d import UNet3D
 SHIPPED = "shipped:"
 _FOLDER = Path(__file__).parent / "shipped"
 ARCHITECTURES: dict[str, type[Network]] = {
-    each.name: each for each in (LFENetwork, UNet3D, Denoiser, Recognizer)
+    each.name: each
+    for each in (LFENetwork, UNet3D, Denoiser, Recognizer, LidarRemapper, LidarUNet, ColourRemapper)
 }
 _HALVED_FROM = 4096
 

@@ -30,16 +30,17 @@ class Eyes:
     @classmethod
     def of(cls, scan: Scan, side: int) -> "Eyes":
         """At most `side` squared eyes for the laser's points, and as many for the sensor's."""
-        laser = _eyes(scan.laser, scan.shape, side)
+        laser = blended_eyes(scan.laser, scan.shape, side)
         sensor, points, skip = laser, laser[0], 0
         if not scan.is_confocal:
-            sensor = _eyes(scan.sensor, scan.shape, side)
+            sensor = blended_eyes(scan.sensor, scan.shape, side)
             points, skip = np.concatenate([laser[0], sensor[0]]), len(laser[0])
         corners = np.stack([laser[1], sensor[1] + skip], 1).astype(np.int32)
         return cls(points, corners, np.stack([laser[2], sensor[2]], 1).astype(np.float32))
 
 
-def _eyes(ends: np.ndarray, shape: tuple[int, ...], side: int) -> tuple[np.ndarray, ...]:
+def blended_eyes(ends: np.ndarray, shape: tuple[int, ...], side: int) -> tuple[np.ndarray, ...]:
+    """Eyes for (..., 3) wall points, and each point's four corners and shares."""
     points = ends.reshape(-1, 3)
     if not np.ptp(points, axis=0).any():
         ends = points = points[:1]

@@ -34,6 +34,12 @@ class PictureOptions(SceneOptions):
     tilted: float = option(
         "number", "The share of examples with a tilted view.", 0.5, limits=(0, 1)
     )
+    through: int = option(
+        "count",
+        "Examples a batch whose gradient goes through the propagator.",
+        10**5,
+        limits=(1, 1e5),
+    )
     adversarial: float = option(
         "number", "The weight of an adversarial loss.", 0.0, limits=(0, 100)
     )
@@ -115,8 +121,11 @@ class PictureTask(Task):
 
     def losses(self, batch: list[tuple[Frame, Directions, Target]]) -> dict[str, Tensor]:
         terms = []
-        for frame, directions, target in batch:
-            pictures = self.network(frame.to(self.network.device), directions)
+        for number, (frame, directions, target) in enumerate(batch):
+            frame = frame.to(self.network.device)
+            with torch.set_grad_enabled(number < self.options.through):
+                embedded = self.network.embed(frame)
+            pictures = self.network.render(embedded, frame, directions)
             terms.append(picture_losses(pictures, target))
             if self.options.adversarial:
                 critic: Any = self.helpers["critic"]

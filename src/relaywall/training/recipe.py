@@ -10,7 +10,10 @@ from typing import Any
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
+from relaywall.datasets.objects import BUILT_IN
 from relaywall.networks.weights import ARCHITECTURES, SHIPPED
+from relaywall.training.colour import ColourTask
+from relaywall.training.lidar import LidarTask
 from relaywall.training.pictures import PictureTask
 from relaywall.training.recognition import RecognitionTask
 from relaywall.training.settings import Settings
@@ -22,6 +25,9 @@ TASKS: dict[str, type[Task]] = {
     "unet3d": PictureTask,
     "denoiser": PictureTask,
     "recognizer": RecognitionTask,
+    "lidar": LidarTask,
+    "lidar_unet": LidarTask,
+    "colour": ColourTask,
 }
 _SECTIONS = ("network", "task", "training", "scenes")
 
@@ -93,7 +99,8 @@ def _paths(options: Options) -> dict[str, Any]:
 
 def _anchored(options: Options, keys: set[str], folder: Path) -> Options:
     def anchor(path: str) -> str:
-        return path if path.startswith(SHIPPED) else str(folder / Path(path).expanduser())
+        named = path.startswith(SHIPPED) or path == BUILT_IN
+        return path if named else str(folder / Path(path).expanduser())
 
     moved = {
         key: anchor(value) if isinstance(value, str) else tuple(map(anchor, value))

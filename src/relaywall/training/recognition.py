@@ -64,7 +64,7 @@ class RecognitionTask(Task):
         ]
         self.classes = tuple(named)
         if train.source:
-            train.source.require_classes(self.classes)
+            train.source.objects.require_classes(self.classes)
         if missing := set(self.classes) - set(train.classes) or not self.classes:
             raise InputError(
                 f"The scenes lack the classes to learn: {missing}. They have {train.classes}."

@@ -39,6 +39,10 @@ class Progress:
     def best(self) -> dict[str, float]:
         return max(self.history[::-1], key=lambda row: row["score"])
 
+    def is_stale(self, patience: int) -> bool:
+        """Whether the last `patience` checkpoints all fell short of an earlier one."""
+        return bool(self.history) and all(row is not self.best for row in self.history[-patience:])
+
 
 @dataclass(frozen=True)
 class RunFolder:

@@ -48,6 +48,11 @@ def write_depth(result: Reconstruction, path: Path) -> None:
     imsave(path, depth_pixels(result), metadata=PNG_METADATA)
 
 
+def write_mask(result: Reconstruction, path: Path) -> None:
+    """White where there is a surface."""
+    imsave(path, _enlarged(np.isfinite(result.depth), result), 0, 1, "gray", metadata=PNG_METADATA)
+
+
 def view_writers(result: Reconstruction) -> dict[str, Callable[[Path], None]]:
     """An image and a depth map for each view, and a turntable that swings to and fro."""
     if not result.views:

@@ -64,3 +64,11 @@ def write_sheet(sheet: Sheet, kind: str, path: Path) -> None:
                     picture.squeeze().clip(0, 1), "gray", vmin=0, vmax=1, interpolation="nearest"
                 )
     figure.savefig(path, metadata={"Software": signature(kind)})
+
+
+def write_picture(picture: np.ndarray, kind: str, path: Path) -> None:
+    """One (y, x, RGB) picture from 0 to 1, in blocks large enough to look at."""
+    from matplotlib.image import imsave
+
+    levels, scale = np.rint(255 * picture.clip(0, 1)).astype(np.uint8), -(-512 // len(picture))
+    imsave(path, levels.repeat(scale, 0).repeat(scale, 1), metadata={"Software": signature(kind)})

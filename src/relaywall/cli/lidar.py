@@ -1,0 +1,341 @@
+"""`relaywall lidar`: around the corner with a cheap lidar."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from cyclopts import App, Parameter
+
+from relaywall.cli.console import printable, say
+from relaywall.cli.flags import RigFlags, parsed_options, typed
+from relaywall.cli.objects import Place, posed_object, triple
+from relaywall.core.devices import choose_device
+from relaywall.core.errors import InputError, RigError
+from relaywall.core.lidar_frame import LidarFrame
+from relaywall.core.progress import track
+from relaywall.core.reconstruction import Reconstruction
+from relaywall.core.units import parse_length
+from relaywall.io.exports import write_ply
+from relaywall.io.outputs import require_writable, write_whole
+from relaywall.io.realsense.exports import Hints
+from relaywall.io.realsense.recordings import read_frames
+from relaywall.io.results import write_result
+from relaywall.simulate.lidar_rig import Rig
+
+if TYPE_CHECKING:
+    from relaywall.lidar.remapping import Remapping
+
+lidar = App(name="lidar", help="See around a corner with a RealSense L515 and a glossy wall.")
+_OUTPUTS = ["frames.h5", "depth.png", "mask.png", "overview.png", "surface.ply", "result.h5"]
+_RATE = 30
+
+
+@Parameter(name="*", group="What exports leave out")
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    depth_unit: str | None = None
+    """The length of one step of depth, like 0.25mm."""
+    size: str | None = None
+    """A .raw or .bin file's width and height in pixels, like 640x480."""
+    infrared: Path | None = None
+    """The infrared file, if it is not named like the depth file."""
+
+    def hints(self) -> Hints:
+        size = re.fullmatch(r"\s*(\d{1,5})\s*[x\u00d7,]\s*(\d{1,5})\s*", (self.size or "").lower())
+        if self.size and not size:
+            raise InputError(f"--size takes a width and a height, like 640x480, not '{self.size}'.")
+        unit = parse_length(self.depth_unit) if self.depth_unit else None
+        return Hints(unit, (int(size[2]), int(size[1])) if size else None, self.infrared)
+
+
+@lidar.command(sort_key=0)
+def reconstruct(
+    recording: Path,
+    /,
+    *,
+    out: Path = Path("out/lidar"),
+    weights: Path | None = None,
+    device: str = "auto",
+    exported: Exported = Exported(),
+) -> None:
+    """Turn a recording into depth in metres, a mask, a picture and a point cloud.
+
+    frames.h5 has every frame, and the other files show the last.
+
+    Parameters
+    ----------
+    recording
+        A .bag, a depth file with its infrared file beside it, a .npz, or a folder of exports.
+    out
+        The folder for the results.
+    weights
+        Weights for your rig, from 'relaywall lidar adapt'.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+    from relaywall.lidar.remapping import Remapping
+
+    frames = read_frames(recording, exported.hints())
+    _process(Remapping(weights, device), frames, out, recording.absolute().name)
+
+
+@lidar.command(sort_key=1)
+def live(
+    recording: Path | None = None,
+    /,
+    *,
+    out: Path = Path("out/lidar"),
+    weights: Path | None = None,
+    frames: int | None = None,
+    device: str = "auto",
+) -> None:
+    """Reconstruct a connected lidar's frames until Ctrl-C, and then save them. Needs pyrealsense2.
+
+    Parameters
+    ----------
+    recording
+        A .bag to play in place of the lidar.
+    out
+        The folder for the results.
+    weights
+        Weights for your rig, from 'relaywall lidar adapt'.
+    frames
+        Stop after this many frames.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+    from relaywall.io.realsense.device import stream
+    from relaywall.lidar.remapping import Remapping
+
+    if frames is not None and frames < 1:
+        raise InputError("--frames must be at least 1.")
+
+    def show(number: int, outcome: Reconstruction | RigError) -> None:
+        if number % _RATE == 1:
+            say(f"frame {number}: {outcome if isinstance(outcome, RigError) else _seen(outcome)}")
+
+    with contextlib.closing(stream(recording)) as maps, until_interrupted() as interrupted:
+        taken = (
+            each.frame() for each in islice(takewhile(lambda _: not interrupted, maps), frames)
+        )
+        _process(Remapping(weights, device), taken, out, "live", show)
+
+
+@contextlib.contextmanager
+def until_interrupted() -> Iterator[list[int]]:
+    """Ctrl-C only fills the list, so that what was taken can still be saved."""
+    signals: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, _: signals.append(number))
+    try:
+        yield signals
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@lidar.command(sort_key=2)
+def adapt(
+    folder: Path,
+    /,
+    *,
+    out: Path = Path("runs/adapted"),
+    weights: Path | None = None,
+    window: Place = None,
+    window_size: str | None = None,
+    steps: int = 1200,
+    device: str = "auto",
+    exported: Exported = Exported(),
+) -> None:
+    """Learn a new rig from a folder of recordings with labels.
+
+    Parameters
+    ----------
+    folder
+        Recordings, each with NAME_label.npy beside it, or all listed in labels.csv.
+    out
+        The run's folder, which gets weights.safetensors.
+    weights
+        Weights to start from, in place of the shipped ones.
+    window
+        The middle of the space that the labels show, like 57cm,0m,24cm.
+    window_size
+        The side of that window, like 28cm.
+    steps
+        The most steps to train all weights for.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+    from relaywall.lidar.labels import read_recordings
+    from relaywall.training import adaptation
+
+    if bool(window) != bool(window_size) or steps < 1:
+        raise InputError("Give --window and --window-size together, and at least one step.")
+    given = (*triple(window).tolist(), parse_length(window_size)) if window else None
+    recordings = read_recordings(folder, exported.hints(), given)
+    path = adaptation.adapt(
+        recordings, str(weights or "shipped:lidar"), out, steps, choose_device(device), say
+    )
+    say(f"Use it with --weights {path}")
+
+
+@lidar.command(sort_key=3)
+def simulate(
+    mesh: str | None = None,
+    /,
+    *,
+    out: Path = Path("out/lidar_frames"),
+    size: str = "16cm",
+    at: Place = None,
+    turn: Place = None,
+    count: int = 1,
+    seed: int = 0,
+    rig: RigFlags = None,
+) -> None:
+    """Simulate frames, with their true depth maps, and count the beams that carry hidden light.
+
+    Parameters
+    ----------
+    mesh
+        A mesh file or a built-in class, like chair. Without it, objects are drawn at random.
+    out
+        The folder for the frames, 00000.npz and on, and a picture of the first.
+    size
+        The mesh's longest side.
+    at
+        Its middle, like 57cm,0m,24cm; by default the window's.
+    turn
+        Degrees about x, y and z, like 0,30,0.
+    count
+        How many frames.
+    seed
+        The seed of the noise and of the objects.
+    """
+    from relaywall.lidar.labels import write_labelled
+    from relaywall.lidar.scenes import Labelled, LidarScenes, true_depth
+    from relaywall.simulate.lidar import record, trace
+
+    if not 1 <= count <= 10**5 or seed < 0:
+        raise InputError("--count must be from 1 to 100,000, and --seed must not be negative.")
+    setup, rng = Rig(**parsed_options(typed(rig), Rig.options())), np.random.default_rng(seed)
+    names = [f"{index:05}.npz" for index in range(count)]
+    require_writable(out, [*names, "first.png"], "capture")
+    scenes, lit = LidarScenes(setup, seed=seed), []
+    if mesh:
+        middle = f"{setup.window_x}m,{setup.window_y}m,{setup.window_z}m"
+        meshes = posed_object(rng, mesh, size, at or middle, turn, None)
+        returns, truth = trace(meshes, setup), true_depth(meshes, setup)
+    for index, name in enumerate(track(names, "Frames")):
+        example = (
+            Labelled(record(returns, setup, rng), truth, mesh, int(returns.hidden.sum()))
+            if mesh
+            else scenes.draw("train", index)
+        )
+        lit.append(example.hidden_beams)
+        writers: dict[str, Any] = {name: partial(write_labelled, example, setup)}
+        if not index:
+            writers["first.png"] = partial(_write_frames, [example], [], "capture")
+        write_whole(out, writers, "capture")
+    if any(lit):
+        say(
+            f"{np.mean(lit):.0f} of 5,120 pixels carry hidden "
+            f"light{f', on average; {lit.count(0)} frames have none' * (count > 1)}"
+        )
+    else:
+        say(
+            "No pixel carries hidden light: the wall's direct return is the stronger everywhere. "
+            "It takes a glossy wall with little matt reflectance, and a bright object near it."
+        )
+    say(f"wrote {count} frame{'s' * (count > 1)} and first.png to {out}")
+
+
+@lidar.command(sort_key=4)
+def demo(*, out: Path = Path("out/lidar_demo"), seed: int = 0) -> None:
+    """Simulate objects that the weights never trained on, and reconstruct them.
+
+    Parameters
+    ----------
+    out
+        The folder for the pictures.
+    seed
+        The seed of the objects and the noise.
+    """
+    from relaywall.lidar.remapping import Remapping
+    from relaywall.lidar.scenes import LidarScenes
+
+    if seed < 0:
+        raise InputError("--seed must not be negative.")
+    require_writable(out, ["objects.png", *_OUTPUTS], "result")
+    remapping = Remapping()
+    scenes = LidarScenes(remapping.rig, seed=seed)
+    examples = [
+        *(scenes.draw("test", index) for index in range(7)),
+        scenes.draw("test", 0, empty=True),
+    ]
+    depths = [remapping(each.frame).depth for each in examples]
+    _process(remapping, [examples[0].frame], out, f"A simulated {examples[0].label}")
+    write_whole(out, {"objects.png": partial(_write_frames, examples, depths, "result")}, "result")
+    say(f"Open {out / 'objects.png'}")
+
+
+def _write_frames(examples: list[Any], depths: list[np.ndarray], kind: str, path: Path) -> None:
+    from relaywall.view.sheets import Sheet, write_sheet
+
+    sheet = Sheet(["lidar's depth", "lidar's infrared", "truth", *["reconstructed"] * bool(depths)])
+    for index, example in enumerate(examples):
+        frame = example.frame
+        maps = (
+            np.nan_to_num(frame.depth / np.nanmax(frame.depth, initial=1e-9)),
+            np.sqrt(frame.intensity / 255),
+        )
+        sheet.add(
+            printable(example.label or "empty"), [*maps, example.depth, *depths[index : index + 1]]
+        )
+    write_sheet(sheet, kind, path)
+
+
+def _seen(result: Reconstruction) -> str:
+    if not result.found:
+        return "nothing found"
+    near, far = np.nanpercentile(result.depth, (2, 98))
+    return f"an object from {near:.3f} to {far:.3f} m off the wall"
+
+
+def _process(
+    remapping: Remapping,
+    frames: Iterable[LidarFrame],
+    out: Path,
+    title: str,
+    show: Callable[..., None] = lambda *_: None,
+) -> None:
+    from relaywall.lidar.outputs import FrameLog
+    from relaywall.view.pictures import write_depth, write_mask, write_overview
+
+    log = FrameLog(remapping, frames, show)
+
+    def of_last(write: Callable[..., None], *more: Any) -> Callable[[Path], None]:
+        return lambda path: write(log.last, *more, path)
+
+    writers = [
+        log.write,
+        of_last(write_depth),
+        of_last(write_mask),
+        of_last(write_overview, printable(title)),
+        of_last(write_ply),
+        of_last(write_result, {}),
+    ]
+    write_whole(out, dict(zip(_OUTPUTS, writers, strict=True)), "result")
+    assert log.last
+    refused = f", {log.refused} of them refused as not from this rig" * bool(log.refused)
+    rate = f", at {log.count / log.seconds:.0f} a second" * (log.count >= _RATE)
+    say(f"{title}: {log.count:,} frame{'s' * (log.count > 1)}{refused}{rate}")
+    say(f"  {log.last.notes[0]}")
+    say(f"  {_seen(log.last)}")
+    say(f"  wrote {', '.join(_OUTPUTS)} to {out}")

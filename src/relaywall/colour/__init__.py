@@ -1,0 +1,1 @@
+"""A hidden screen in full colour, from a photograph of the wall that it lights."""

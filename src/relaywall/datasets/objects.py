@@ -1,0 +1,76 @@
+"""The objects that a recipe draws from, by split and class."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from relaywall.core.errors import InputError, suggest
+from relaywall.simulate.scenes.collection import collection, empty_classes
+from relaywall.simulate.scenes.library import SPLITS, Item, built_in, split_by_family
+
+BUILT_IN = "built-in"
+
+
+class Objects:
+    """`meshes` names folders, zips or "built-in", with relative paths from `folder`.
+
+    A class counts as often as `classes` names it, and a source's objects `weights` times.
+    """
+
+    def __init__(
+        self,
+        meshes: Sequence[str],
+        classes: Sequence[str] = (),
+        weights: Sequence[int] = (),
+        folder: Path = Path(),
+    ) -> None:
+        self._paths = [
+            None if each == BUILT_IN else folder / Path(each).expanduser() for each in meshes
+        ]
+        self._sources = [collection(path) if path else built_in() for path in self._paths]
+        self.items = [item for source in self._sources for item in source]
+        labels = sorted({item.label for item in self.items})
+        self._wanted, self._every_class = sorted(classes or labels), not classes
+        self.classes = sorted(set(self._wanted))
+        for label in set(self.classes) - set(labels):
+            raise InputError(f"The meshes have no class '{label}'. {suggest(label, labels)}")
+        self.splits: dict[str, dict[str, list[Item]]] = {split: {} for split in SPLITS}
+        # Each source is split alone and whole, so that no choice in a recipe can move a family.
+        for source, weight in zip(self._sources, weights or [1] * len(meshes), strict=True):
+            for split, items in split_by_family(source).items():
+                for item in sorted(items, key=lambda item: item.name):
+                    if item.label in self.classes:
+                        self.splits[split].setdefault(item.label, []).extend([item] * weight)
+
+    def require_split(self, split: str) -> None:
+        if not self.splits[split]:
+            raise InputError(
+                f"The meshes have too few families to hold any out for {split}. Add meshes "
+                f"with other names, or set count.{split} to 0."
+            )
+
+    def require_classes(self, classes: Sequence[str]) -> None:
+        """Raise unless each class has families in every split, and no class folder is empty."""
+        for path, items in zip(self._paths, self._sources, strict=True):
+            if path and self._every_class:
+                for name in empty_classes(path, items):
+                    raise InputError(
+                        f"The class folder '{name}' in {path} is empty: it holds no mesh. "
+                        "Add meshes, or remove it."
+                    )
+        for label in classes:
+            if not all(label in pool for pool in self.splits.values()):
+                count = len({item.family for item in self.items if item.label == label})
+                raise InputError(
+                    f"The class '{label}' has too few families to split into train, validation "
+                    f"and test: {count}, and at least 3 of its own are needed. Meshes whose names "
+                    "start with the same two words are one family. Add meshes, or rename them."
+                )
+
+    def pick(self, split: str, rng: np.random.Generator, label: str | None = None) -> Item:
+        self.require_split(split)
+        pool = self.splits[split]
+        labels = [label] if label else [each for each in self._wanted if each in pool]
+        items = pool[labels[rng.integers(len(labels))]]
+        return items[rng.integers(len(items))]

@@ -1,0 +1,1 @@
+"""Around the corner with a cheap lidar (Zhu and Cai, 2022)."""

@@ -1,0 +1,75 @@
+"""The depth maps of a run of frames, written as they come."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from relaywall.core.errors import InputError, RigError
+from relaywall.core.lidar_frame import LidarFrame
+from relaywall.core.reconstruction import Reconstruction
+from relaywall.io.outputs import new_hdf5
+from relaywall.lidar.remapping import Remapping
+from relaywall.simulate.lidar_rig import PIXELS
+
+VERSION = 1
+_PATIENCE = 30  # frames, for the sensor to settle
+
+
+@dataclass
+class FrameLog:
+    """Counts frames as `write` takes them. `last` is the latest result that was not refused."""
+
+    remapping: Remapping
+    frames: Iterable[LidarFrame]
+    show: Callable[[int, Reconstruction | RigError], None] = lambda number, outcome: None
+    count: int = 0
+    refused: int = 0
+    seconds: float = 0.0
+    last: Reconstruction | None = None
+
+    def write(self, path: Path) -> None:
+        """A frame of another rig has no depth and is marked. If all are, that is the error."""
+        started = time.perf_counter()
+        refusal: RigError | None = None
+        with new_hdf5(path, "result") as file:
+            file.attrs["format_version"] = VERSION
+            file["x"], file["y"] = self.remapping.rig.x, self.remapping.rig.y
+            shapes = {
+                "depth": ((PIXELS, PIXELS), "f4"),
+                "mask": ((PIXELS, PIXELS), "?"),
+                "refused": ((), "?"),
+            }
+            sets = [
+                file.create_dataset(
+                    name,
+                    (0, *shape),
+                    kind,
+                    maxshape=(None, *shape),
+                    chunks=(1 if shape else 1024, *shape),
+                )
+                for name, (shape, kind) in shapes.items()
+            ]
+            for frame in self.frames:
+                try:
+                    outcome: Reconstruction | RigError = self.remapping(frame)
+                except RigError as error:
+                    outcome = refusal = error
+                if isinstance(outcome, Reconstruction):
+                    self.last, depth = outcome, outcome.depth
+                else:
+                    self.refused, depth = self.refused + 1, np.full((PIXELS, PIXELS), np.nan)
+                self.count += 1
+                for data, value in zip(
+                    sets, (depth, np.isfinite(depth), outcome is refusal), strict=True
+                ):
+                    data.resize(self.count, 0)
+                    data[-1] = value
+                if self.last is None and self.count >= _PATIENCE:
+                    break
+                self.show(self.count, outcome)
+        if self.last is None:
+            raise refusal or InputError("The recording holds no frame.")
+        self.seconds = time.perf_counter() - started
