@@ -199,7 +199,22 @@ def test_demo_finds_its_scene(command):
 
 
 @pytest.mark.parametrize(
-    "name", ["", "reconstruct", "info", "convert", "fetch", "simulate", "dataset", "demo"]
+    "name",
+    [
+        "",
+        "reconstruct",
+        "info",
+        "convert",
+        "fetch",
+        "simulate",
+        "dataset",
+        "demo",
+        "train",
+        "recognize",
+        "evaluate transient",
+        "lidar simulate",
+        "colour reconstruct",
+    ],
 )
 def test_help_needs_no_torch(name):
     arguments = [sys.executable, "-X", "importtime", "-m", "relaywall", *name.split(), "--help"]

@@ -11,7 +11,7 @@ import relaywall
 from relaywall import RelaywallError
 
 
-@pytest.mark.parametrize("check", ["pictures", "rendered", "renderer", "memory"])
+@pytest.mark.parametrize("check", ["pictures", "rendered", "renderer", "memory", "lfe"])
 def test_acceptance_checks(check, shared):
     if check == "memory" and sys.platform != "linux":
         pytest.skip("the check reads /proc")

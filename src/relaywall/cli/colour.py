@@ -65,7 +65,7 @@ def reconstruct(
             raise InputError(
                 "linear takes the rig from --recipe or its flags, and no --weights or --depth."
             )
-        inverse = LinearInverse(_rig(recipe, rig), background=True)
+        inverse = LinearInverse(described_rig(recipe, rig), background=True)
         inverse.require_explained(light)
         picture = inverse(light, inverse.strength_for(light), any_exposure=True)[0]
     else:
@@ -115,7 +115,7 @@ def simulate(
 
     if seed < 0:
         raise InputError("--seed must not be negative.")
-    setup = _rig(recipe, rig)
+    setup = described_rig(recipe, rig)
     light = photograph(screen_picture(picture)[None] / 255, setup, np.random.default_rng(seed))[0]
     arrays: dict[str, Any] = {
         "format_version": 1,
@@ -165,7 +165,7 @@ def _shown(light: np.ndarray) -> np.ndarray:
     return np.moveaxis(light.clip(0, 1) ** (1 / GAMMA), 0, -1)
 
 
-def _rig(recipe: Path | None, flags: ScreenFlags) -> ScreenRig:
+def described_rig(recipe: Path | None, flags: ScreenFlags) -> ScreenRig:
     written = read_toml(recipe, 1).get("network") if recipe else {}
     if not isinstance(written, dict):
         raise InputError(f"{recipe} has no [network] section to describe the rig.")

@@ -6,6 +6,7 @@ stride fewer than for photographs.
 
 import math
 
+import torch
 from torch import Tensor, nn
 
 COMPRESSORS = ("mobilenet_v2", "resnet50")
@@ -24,6 +25,14 @@ _RESNET = ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2))
 _STRIDE, _LAST_CHANNELS = 16, 128
 
 
+class _InFloats(nn.Conv2d):
+    """A strided depthwise convolution is twenty times slower in bfloat16 on a CPU."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
 def _unit(
     inputs: int,
     outputs: int,
@@ -32,7 +41,9 @@ def _unit(
     groups: int = 1,
     active: bool = True,
 ) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
+    convolution = (_InFloats if stride > 1 and groups > 1 else nn.Conv2d)(
+        inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False
+    )
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[nn.ReLU6()] * active)
 
 

@@ -35,7 +35,7 @@ class LidarRemapper(Remapper):
 
 @dataclass(frozen=True, kw_only=True)
 class LidarUNetDesign(Rig):
-    width: int = option("count", "Channels of the finest stage, in fours.", 16, limits=(4, 256))
+    width: int = option("count", "Channels of the finest stage.", 16, limits=(4, 256))
 
 
 class LidarUNet(Network):
@@ -50,13 +50,13 @@ class LidarUNet(Network):
     def __init__(self, design: LidarUNetDesign) -> None:
         super().__init__(design)
         self.register_buffer("bare", torch.ones(SHAPE))
-        widths = [-(-design.width // 4) * 4 * k for k in (1, 2, 4, 6)]
+        widths = [design.width * k for k in (1, 2, 4, 6)]
 
         def stage(inputs: int, outputs: int, stride: int) -> nn.Module:
             block = Residual(partial(nn.Conv2d, outputs, outputs, 3, padding=1))
             return nn.Sequential(
                 nn.Conv2d(inputs, outputs, 3, stride, 1),
-                nn.GroupNorm(4, outputs),
+                nn.BatchNorm2d(outputs),
                 nn.LeakyReLU(SLOPE),
                 block,
             )

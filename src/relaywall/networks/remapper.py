@@ -15,9 +15,7 @@ from relaywall.networks.vae import Encoder, Generator
 @dataclass(frozen=True, kw_only=True)
 class RemapperDesign(Options):
     latents: int = option("count", "The length of the latent vector.", 256, limits=(2, 4096))
-    width: int = option(
-        "count", "Channels of the VAE's finest stage, in fours.", 16, limits=(4, 256)
-    )
+    width: int = option("count", "Channels of the VAE's finest stage.", 16, limits=(4, 256))
     compressor: str = option("choice", "The compressor.", COMPRESSORS[0], choices=COMPRESSORS)
     multiplier: float = option(
         "number", "Its channels, over the published ones.", 1.0, limits=(0.05, 2)
@@ -36,7 +34,7 @@ class Remapper(Network):
 
     def __init__(self, design: Any) -> None:
         super().__init__(design)
-        width = -(-design.width // 4) * 4
+        width = design.width
         self.encoder = Encoder(self.channels, design.latents, width)
         self.generator = Generator(self.channels, design.latents, width)
         self.compressor = Compressor(

@@ -25,7 +25,7 @@ class Encoder(nn.Sequential):
         for inputs, outputs in zip([channels, *widths], widths, strict=False):
             layers += [
                 nn.Conv2d(inputs, outputs, 4, 2, 1),
-                nn.GroupNorm(4, outputs),
+                nn.BatchNorm2d(outputs),
                 nn.LeakyReLU(SLOPE),
                 _block(outputs),
             ]
@@ -45,7 +45,7 @@ class Generator(nn.Sequential):
                 _block(inputs),
                 nn.Upsample(scale_factor=2),
                 nn.Conv2d(inputs, outputs, 3, padding=1),
-                nn.GroupNorm(4, outputs),
+                nn.BatchNorm2d(outputs),
                 nn.LeakyReLU(SLOPE),
             ]
         super().__init__(

@@ -70,7 +70,7 @@ class ScreenRig(Options):
         legs = [
             [[x, -100, z], [x + _LEG, 0, z + _LEG]] for x in (0, 1 - _LEG) for z in (0, 1 - _LEG)
         ]
-        chair = [square, [[0, -_BOARD, 0], [1, 0, 1]], *legs]
+        chair: list[Any] = [square, [[0, -_BOARD, 0], [1, 0, 1]], *legs]
         parts = np.reshape(chair[: {"none": 0, "square": 1}.get(self.occluder)], (-1, 2, 3))
         return parts * self.occluder_size + [
             self.occluder_x,
@@ -101,7 +101,7 @@ def transport(rig: ScreenRig) -> np.ndarray:
     # Axes of (wall row, wall column, screen row, screen column), along which x and y broadcast.
     wall = rig.wall_points().astype(np.float32)
     cells = _cells(rig.screen_x[::-1], rig.screen_y[::-1], 0, EMITTERS).astype(np.float32)
-    starts = wall[:1, :, 0, None, None], wall[:, :1, 1, None, None], np.float32(0)
+    starts: tuple[Any, ...] = wall[:1, :, 0, None, None], wall[:, :1, 1, None, None], np.float32(0)
     rays = cells[:1, :, 0] - starts[0], cells[:, :1, 1] - starts[1], np.float32(rig.screen_distance)
     camera = rig.camera_x, rig.camera_y, rig.camera_distance
     toward, back = (

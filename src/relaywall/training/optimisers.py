@@ -10,6 +10,7 @@ from torch.optim import AdamW, Optimizer
 from relaywall.training.settings import Settings
 
 _LEAST_SIDE = 16
+_MOST_RANK = 192  # beyond it, making a step orthogonal costs more than the gradient
 _WARM_UP_STEPS = 50
 
 
@@ -17,6 +18,7 @@ def make_optimisers(parameters: Iterable[Tensor], settings: Settings) -> list[Op
     matrices, rest = list[Tensor](), list[Tensor]()
     for each in (each for each in parameters if each.requires_grad):
         large = each.dim() in (2, 4, 5) and min(each.shape[:2]) >= _LEAST_SIDE
+        large = large and min(each.flatten(1).shape) <= _MOST_RANK
         (matrices if large and settings.optimiser == "muon" else rest).append(each)
     rate, decay = settings.learning_rate, settings.weight_decay
     adam = AdamW(rest, rate, (settings.momentum, 0.999), weight_decay=decay, fused=True)

@@ -23,7 +23,7 @@ def stream(recording: Path | None = None) -> Generator[Maps]:
     except ImportError as error:
         raise InputError(
             f"Live capture needs pyrealsense2 and libusb ({error}). Install the first with: "
-            'pip install "relaywall[live]"'
+            'pip install ".[live]", in relaywall\'s folder.'
         ) from None
     try:
         yield from _stream(rs, recording)

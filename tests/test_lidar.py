@@ -1,0 +1,209 @@
+"""The shipped lidar weights, and the way to weights for another rig."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import trimesh
+from bags import as_l515, write_bag
+
+import relaywall
+from relaywall import RelaywallError
+from relaywall.core.lidar_frame import LidarFrame
+from relaywall.evaluation.metrics import depth_rmse, iou
+from relaywall.io.realsense.exports import Hints
+from relaywall.lidar.labels import read_recordings
+from relaywall.lidar.remapping import Remapping
+from relaywall.lidar.scenes import LidarScenes
+from relaywall.lidar.wall import Wall
+from relaywall.simulate.lidar_rig import Rig
+
+RECIPES = Path(__file__).parents[1] / "recipes"
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def sofas():
+    return LidarScenes(Rig(), classes=["sofa"])
+
+
+def test_a_bag_gives_depth_a_mask_and_a_point_cloud(command, sofas):
+    example, moved = sofas.draw("test", 0), LidarScenes(Rig(yaw=25)).draw("test", 0, empty=True)
+    frames = [sofas.draw("test", 0, empty=True).frame, moved.frame, example.frame]
+    write_bag("sofa.bag", map(as_l515, frames), lz4=True)
+    status, out, _ = command("lidar", "reconstruct", "sofa.bag", "--out", "out")
+    assert status == 0 and "3 frames, 1 of them refused" in out
+    result = relaywall.load_result("out/result.h5")
+    assert (
+        iou(result.depth, example.depth) > 0.6
+        and depth_rmse(result.depth, example.depth, 0) < 0.025
+    )
+    with h5py.File("out/frames.h5") as file:
+        assert file["mask"][:].any((1, 2)).tolist() == [False, False, True]
+        assert file["refused"][:].tolist() == [False, True, False]
+    cloud = trimesh.load("out/surface.ply").vertices
+    assert (
+        len(cloud) == np.isfinite(result.depth).sum()
+        and abs(cloud[:, 0].mean() - Rig().window_x) < 0.08
+    )
+
+
+def test_live_runs_the_same_path(command, sofas, monkeypatch):
+    from relaywall.io.realsense.maps import Maps
+
+    depth, infrared, intrinsics = as_l515(sofas.draw("test", 1).frame)
+    endless = (Maps(depth, infrared, 0.00025, intrinsics) for _ in iter(int, 1))
+    monkeypatch.setattr("relaywall.io.realsense.device.stream", lambda recording: endless)
+    status, out, _ = command("lidar", "live", "--frames", 3)
+    assert status == 0 and "frame 1: an object" in out and "3 frames" in out
+
+
+def test_gain_and_dropouts_leave_the_result_alone(sofas):
+    frame, remapping = sofas.draw("test", 2).frame, Remapping()
+    holes = np.where(np.random.default_rng(0).random(frame.depth.shape) < 0.02, np.nan, frame.depth)
+    assert (
+        iou(remapping(LidarFrame(holes, frame.intensity / 3)).depth, remapping(frame).depth) > 0.8
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"distance": 0.33},
+        {"yaw": 31},
+        {"pitch": 4},
+        {"diffuse": 0.5, "glossy": 0, "gain": 50},
+        {"roughness": 0.15, "gain": 200},
+    ],
+)
+def test_another_rig_is_refused(change):
+    frame = LidarScenes(dataclasses.replace(Rig(), **change)).draw("test", 0, empty=True).frame
+    with pytest.raises(RelaywallError, match="lidar adapt"):
+        Remapping()(frame)
+
+
+def test_adapting_opens_a_new_rig(command):
+    rig = "--distance", "28cm", "--yaw", 31, "--roughness", 0.055
+    command("lidar", "simulate", "--count", 60, "--out", "frames", *rig)
+    assert "lidar adapt" in command("lidar", "reconstruct", "frames/00000.npz")[2]
+    status, out, _ = command("lidar", "adapt", "frames", "--steps", 36, "--out", "mine")
+    assert status == 0 and "0.280 m from the wall" in out and "last_layer" in out
+    adapted, shipped = Remapping("mine/weights.safetensors"), Remapping()
+    assert all(
+        (a == b).all()
+        for a, b in zip(
+            *(each.network.generator.parameters() for each in (adapted, shipped)), strict=True
+        )
+    )
+    scenes, gains = LidarScenes(Rig(distance=0.28, yaw=31, roughness=0.055)), []
+    for example in (scenes.draw("test", index) for index in range(16)):
+        wall = Wall.fit(example.frame)
+        gains.append(
+            np.subtract(
+                *(
+                    iou(each.unchecked(example.frame, wall)[1], example.depth)
+                    for each in (adapted, shipped)
+                )
+            )
+        )
+    assert np.mean(gains) > 0.03
+    assert (
+        command(
+            "lidar", "reconstruct", "frames/00000.npz", "--weights", "mine/weights.safetensors"
+        )[0]
+        == 0
+    )
+
+
+TABLE = "recording,mesh,size,x,y,z,turn\na.npz,crate.stl,10cm,57cm,0m,24cm,0\nb.npz,,,,,,\n"
+
+
+@pytest.fixture
+def folder(sofas):
+    trimesh.creation.box().export("crate.stl")
+    frame = sofas.draw("test", 0).frame
+    for name in "ab":
+        np.savez(name, depth=frame.depth, infrared=frame.intensity)
+    return Path()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE.encode(),
+        (TABLE.replace("recording,mesh", "Recording, Mesh ") + ",,\n")
+        .replace("\n", "\r\n")
+        .encode("utf-8-sig"),
+    ],
+)
+def test_a_table_of_poses_is_rendered_into_labels(folder, content):
+    Path("labels.csv").write_bytes(content)
+    crate, empty = read_recordings(folder, Hints(), (0.57, 0, 0.24, 0.2)).examples
+    assert (
+        np.isfinite(crate.depth).mean() == pytest.approx(0.25, abs=0.02)
+        and np.isnan(empty.depth).all()
+    )
+    assert np.nanmedian(crate.depth) == pytest.approx(0.19)
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        (TABLE.replace(",", ";"), "with commas"),
+        (TABLE.replace("10cm", "0.1"), "line 2.*unit"),
+        (TABLE.replace("crate", "crat"), "line 2"),
+        (None, "has no label"),
+    ],
+)
+def test_bad_labels_are_named(folder, table, words):
+    if table:
+        Path("labels.csv").write_text(table)
+    with pytest.raises(RelaywallError, match=words):
+        read_recordings(folder, Hints())
+
+
+def test_depth_maps_as_labels_need_their_window(folder):
+    for name in "ab":
+        np.save(f"{name}_label.npy", np.pad(np.full((64, 64), 0.2), 32))
+    with pytest.raises(RelaywallError, match="--window"):
+        read_recordings(folder, Hints())
+    assert (
+        np.isfinite(read_recordings(folder, Hints(), (0.5, 0, 0.2, 0.3)).examples[0].depth).mean()
+        == 0.25
+    )
+
+
+def test_every_stage_trains(command):
+    small = ["task.count=8", "task.validation=4", "task.meshes=built-in", "task.classes=car"]
+    flags = "--steps", 2, "--batch", 4, *(word for each in small for word in ("--set", each))
+    before = ()
+    for name in ("lidar_generator", "lidar_compressor", "lidar"):
+        assert command("train", RECIPES / f"{name}.toml", *flags, *before)[0] == 0
+        before = "--start-from", f"runs/{name}/weights.safetensors"
+    assert command("train", RECIPES / "lidar_unet.toml", *flags)[0] == 0
+    matt = "--set", "network.glossy=0", "--set", "network.diffuse=0.5", "--out", "matt"
+    assert "nothing to learn" in command("train", RECIPES / "lidar_unet.toml", *flags, *matt)[2]
+
+
+def test_the_suite_and_the_demo(command):
+    figures = json.loads(command("evaluate", "lidar", "--count", 24, "--bank", 100, "--json")[1])
+    assert (
+        list(figures) == ["remapping", "unet", "nearest", "mean"]
+        and figures["remapping"]["false_positives"] == 0
+    )
+    assert figures["remapping"]["iou"] > figures["nearest"]["iou"] > figures["mean"]["iou"]
+    assert command("lidar", "demo")[0] == 0 and Path("out/lidar_demo/objects.png").is_file()
+
+
+def test_the_adaptation_suite(command):
+    figures = json.loads(
+        command("evaluate", "adaptation", "--count", 1, "--steps", 24, "--json")[1]
+    )
+    assert figures["after"]["frame_rmse"] < figures["before"]["frame_rmse"]

@@ -1,0 +1,212 @@
+"""The loop, through the command."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from relaywall.networks.tensor_files import read_tensors
+from relaywall.training.recipe import TrainingRecipe
+
+RECIPES = Path(__file__).parents[1] / "recipes"
+SCENES = """
+shard_size = 1
+samples = 500
+views = 2
+count = {train = 4, validation = 2}
+scan = {points = 12, bin_width = "128ps", bins = 128}
+scene = {classes = ["letter", "board"]}
+noise = {photons = [50, 500]}
+"""
+RECIPE = """
+[network]
+architecture = "lfe"
+features = 1
+width = 16
+views = true
+[task]
+scenes = "scenes.toml"
+[training]
+steps = 6
+checkpoint_steps = 2
+optimiser = "muon"
+"""
+
+
+@pytest.fixture(autouse=True)
+def recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("scenes.toml").write_text(SCENES)
+    Path("tiny.toml").write_text(RECIPE)
+
+
+def tensors(run, name="checkpoint"):
+    return read_tensors(Path(run, f"{name}.safetensors"))[0]
+
+
+def assert_equal(first, second):
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def test_a_run_leaves_weights_that_carry_their_recipe_and_reconstruct(command, tmp_path):
+    flags = "--set", "network.width=8", "--set", f"task.scenes={tmp_path / 'scenes.toml'}"
+    status, out, _ = command("train", "tiny.toml", *flags, "--learning-rate", "0.002")
+    assert status == 0 and "100% step 6" in out
+    history = json.loads(Path("runs/tiny/metrics.json").read_text())["history"]
+    record = read_tensors(Path("runs/tiny/weights.safetensors"))[1]
+    assert record["validation"] == max(history, key=lambda row: row["score"])
+    assert (record["design"]["width"], record["recipe"]["training"]["learning_rate"]) == (8, 0.002)
+    assert tmp_path.name not in json.dumps(record) and Path("runs/tiny/samples.png").is_file()
+    command("simulate", "letter", "--points", 20, "--bins", 400, "--out", "capture.h5")
+    assert (
+        command("reconstruct", "capture.h5", "--weights", "runs/tiny/weights.safetensors")[0] == 0
+    )
+
+
+def test_a_killed_run_resumes_to_the_same_weights(command):
+    flags = "--steps", "30", "--checkpoint-steps", "10"
+    arguments = [sys.executable, "-m", "relaywall", "train", "tiny.toml", "--out", "killed", *flags]
+    with subprocess.Popen(arguments) as process:
+        while not Path("killed/checkpoint.safetensors").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    assert read_tensors(Path("killed/checkpoint.safetensors"))[1]["progress"]["step"] < 30
+    assert "from step" in command("train", "tiny.toml", "--out", "killed", *flags)[1]
+    command("train", "tiny.toml", "--out", "whole", *flags)
+    for name in ("checkpoint", "weights"):
+        assert_equal(tensors("killed", name), tensors("whole", name))
+
+
+def test_a_time_budget_pauses_a_run(command):
+    assert "budget is spent" in command("train", "tiny.toml", "--minutes", 1e-4)[1]
+    assert "100% step 6" in command("train", "tiny.toml")[1]
+    command("train", "tiny.toml", "--out", "whole")
+    assert_equal(tensors("runs/tiny"), tensors("whole"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_loader_workers_change_nothing(command):
+    command("train", "tiny.toml", "--out", "alone")
+    command("train", "tiny.toml", "--out", "helped", "--workers", 1)
+    torch.testing.assert_close(tensors("alone"), tensors("helped"), rtol=0, atol=2e-3)
+
+
+def test_two_processes_keep_equal_weights(command):
+    Path("spy.py").write_text(
+        "import sys, torch\n"
+        "from relaywall.cli import main\n"
+        "train = sys.modules['relaywall.cli.train']\n"
+        "run = train.run_and_report\n"
+        "def spy(trainer):\n"
+        "    run(trainer)\n"
+        "    torch.save(trainer.task.network.state_dict(), f'{trainer.fabric.global_rank}.pt')\n"
+        "train.run_and_report = spy\n"
+        "main()\n"
+    )
+    arguments = [
+        sys.executable,
+        "spy.py",
+        "train",
+        "tiny.toml",
+        "--devices",
+        "2",
+        "--device",
+        "cpu",
+    ]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    outcome = subprocess.run(
+        arguments, capture_output=True, text=True, timeout=300, env=os.environ | loopback
+    )
+    assert outcome.returncode == 0 and outcome.stdout.count("on 2 x cpu") == 1, outcome.stderr
+    first, second = torch.load("0.pt"), torch.load("1.pt")
+    assert_equal(first, second)
+    command("train", "tiny.toml", "--out", "alone")
+    key = "renderers.image.last.weight"
+    assert not torch.equal(first[key], tensors("alone")[f"modules/learning.network.{key}"])
+
+
+def test_a_diverging_loss_stops_and_keeps_the_checkpoint(command):
+    command("train", "tiny.toml")
+    before = {path: path.read_bytes() for path in Path("runs/tiny").iterdir()}
+    status, _, errors = command("train", "tiny.toml", "--steps", 20, "--learning-rate", 1e6)
+    assert status == 1 and "diverged" in errors and "step 6 is kept" in errors
+    assert before == {path: path.read_bytes() for path in Path("runs/tiny").iterdir()}
+    assert command("train", "tiny.toml", "--steps", 8)[0] == 0
+
+
+def test_another_run_in_the_folder_is_left_alone(command):
+    command("train", "tiny.toml")
+    assert (
+        "network.width is 16, not 8" in command("train", "tiny.toml", "--set", "network.width=8")[2]
+    )
+    Path("runs/tiny/checkpoint.safetensors").unlink()
+    assert "weights without a checkpoint" in command("train", "tiny.toml")[2]
+
+
+def test_real_captures_take_part_in_the_score(command, shared):
+    command(
+        "train",
+        "tiny.toml",
+        "--steps",
+        1,
+        "--set",
+        f"task.real={shared}/captures/cmu/2019_transient.mat",
+    )
+    row = json.loads(Path("runs/tiny/metrics.json").read_text())["history"][0]
+    assert row["real_likeness"] > 0.5 and row["score"] == pytest.approx(
+        row["psnr"] + 20 * row["real_likeness"]
+    )
+
+
+def test_the_adversarial_loss_trains_a_critic_that_does_not_ship(command):
+    status, out, _ = command("train", "tiny.toml", "--steps", 2, "--set", "task.adversarial=0.1")
+    assert status == 0 and "loss_critic" in out
+    assert [
+        "critic" in "".join(tensors("runs/tiny", name)) for name in ("checkpoint", "weights")
+    ] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("network.widht=8", "Did you mean 'width'"),
+        ("network.architecture=lfe2", "Did you mean 'lfe'"),
+        ("network.width=wide", "whole number"),
+        ("network.scan=fixed", "phasor"),
+        ("steps=4", "no section"),
+        ("scenes.count.train=0", "data set is empty"),
+        ("scenes.scan.pattern=scattered", "confocal lattice"),
+        ("task.scenes=.", "not a data set"),
+        ("training.start_from=shipped:lidar", "cannot start from lidar"),
+        ("training.start_from=shipped:lfe", "do not fit"),
+    ],
+)
+def test_a_bad_recipe_gets_one_message(command, setting, words):
+    status, _, errors = command("train", "tiny.toml", "--set", setting)
+    assert status == 1 and words in errors and errors.count("\n") == 1
+
+
+def test_a_recipe_as_windows_saves_it_is_the_same():
+    Path("saved.toml").write_bytes(RECIPE.replace("\n", "\r\n").encode("utf-8-sig"))
+    clean, saved = (
+        TrainingRecipe.read(Path(name), {}, Path()) for name in ("tiny.toml", "saved.toml")
+    )
+    assert clean == saved
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted({*RECIPES.rglob("*.toml")} - {*RECIPES.glob("scenes/*")}),
+    ids=lambda path: path.stem,
+)
+def test_every_committed_recipe_builds_its_network(path):
+    assignment = TrainingRecipe.read(path, {}, Path()).assignment
+    assert (
+        sum(each.numel() for each in assignment.architecture(assignment.design).parameters()) > 1e4
+    )
+    assert Path(getattr(assignment.options, "scenes", path)).is_file()
