@@ -94,7 +94,7 @@ def test_adapting_opens_a_new_rig(command):
     command("lidar", "simulate", "--count", 60, "--out", "frames", *rig)
     assert "lidar adapt" in command("lidar", "reconstruct", "frames/00000.npz")[2]
     status, out, _ = command("lidar", "adapt", "frames", "--steps", 36, "--out", "mine")
-    assert status == 0 and "0.280 m from the wall" in out and "last_layer" in out
+    assert status == 0 and "the lidar is 0.28" in out and "last_layer" in out
     adapted, shipped = Remapping("mine/weights.safetensors"), Remapping()
     assert all(
         (a == b).all()
@@ -198,7 +198,7 @@ def test_the_suite_and_the_demo(command):
         list(figures) == ["remapping", "unet", "nearest", "mean"]
         and figures["remapping"]["false_positives"] == 0
     )
-    assert figures["remapping"]["iou"] > figures["nearest"]["iou"] > figures["mean"]["iou"]
+    assert figures["remapping"]["iou"] > max(0.5, figures["nearest"]["iou"], figures["mean"]["iou"])
     assert command("lidar", "demo")[0] == 0 and Path("out/lidar_demo/objects.png").is_file()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from relaywall.classical.fk import FK
+from relaywall.classical.method import DIFFUSE
 from relaywall.core.grid import Grid
 from relaywall.core.progress import track
 from relaywall.datasets.drawing import Example
@@ -117,9 +118,9 @@ def _learned(
 def _turned_fk(survey: Surveyed, example: Example, device: torch.device) -> list[Picture]:
     if not survey.found:
         return _blank(example)
-    results = [survey.solve(FK(), device)]
+    results = [survey.solve(FK(falloff=DIFFUSE), device)]
     if survey.given.is_colour:
-        _, solver, _ = survey.ready_for(FK())
+        _, solver, _ = survey.ready_for(FK(falloff=DIFFUSE))
         capture = survey.ready_for(LFE())[0]
         results += [
             solver(dataclasses.replace(capture, histograms=each), device)

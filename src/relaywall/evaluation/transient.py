@@ -4,14 +4,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from relaywall.classical.method import Method
+from relaywall.classical.method import DIFFUSE, Method
 from relaywall.classical.solver import Solver
+from relaywall.core.capture import Capture
 from relaywall.core.progress import track
-from relaywall.datasets.drawing import Example
+from relaywall.datasets.drawing import Example, SceneSource
 from relaywall.evaluation.metrics import depth_rmse, iou, psnr, scaled_to_one, ssim
 from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, exposed, suite_scenes, surveyed
@@ -53,33 +55,22 @@ def evaluate_transient(
     first = source.draw("test", 0)
     for method in methods.values():
         method.require(first.capture)
-    pairs = defaultdict(list)
-    for index in track(range(TUNING_SCENES if classical else 0), "Tuning the classical methods"):
-        example = tuning.draw("validation", index)
-        for photons, name, picture, _ in _pictures(example, classical, [0, index, 0], device):
-            pairs[name, photons].append((picture, _truth(example)))
-    tonings = {key: Toning.tuned(each) for key, each in pairs.items()}
+    tuned = _tuned(classical, tuning, device)
     scores, sheet = Scores(), Sheet(["truth", *methods])
     for index in track(range(count), "Scenes"):
         example = source.draw("test", index)
-        truth, columns = _truth(example), defaultdict(list)
-        for photons, name, picture, seconds in _pictures(
-            example, methods, [seed, index, 1], device
-        ):
-            picture = tonings[name, photons](picture) if name in classical else picture
-            scores.add(name, photons, **_scored(picture, truth), seconds=seconds)
-            columns[photons].append(picture.image)
+        truth = _truth(example)
+        black = Picture(0 * truth.image, np.nan * truth.depth)
         for photons in PHOTONS:
-            scores.add(
-                "black",
-                photons,
-                **_scored(Picture(0 * truth.image, np.nan * truth.depth), truth),
-                seconds=0,
-            )
+            chosen, images = methods | {name: tuned[name, photons][0] for name in classical}, []
+            capture = exposed(example.capture, photons, [seed, index, 1, photons])
+            for name, made, seconds in _pictures(capture, chosen, device):
+                picture = tuned[name, photons][1](made) if name in classical else made
+                scores.add(name, photons, **_scored(picture, truth), seconds=seconds)
+                images.append(picture.image)
+            scores.add("black", photons, **_scored(black, truth), seconds=0)
             if index < _SHOWN:
-                sheet.add(
-                    f"{example.truth.label}, {photons} photons", [truth.image, *columns[photons]]
-                )
+                sheet.add(f"{example.truth.label}, {photons} photons", [truth.image, *images])
     details = {
         f"{metric} by photons a scan point": scores.by_group(metric)
         for metric in ("psnr", "depth_rmse")
@@ -89,28 +80,46 @@ def evaluate_transient(
     )
 
 
+def _tuned(
+    solvers: Mapping[str, Method], source: SceneSource, device: torch.device
+) -> dict[tuple[str, int], tuple[Method, Toning]]:
+    """For each solver and photon count, its own choice of falloff or the true one, and a toning."""
+    variants = {
+        (name, power): each.filled(falloff=power)
+        for name, each in solvers.items()
+        for power in (None, DIFFUSE)
+    }
+    pairs = defaultdict(list)
+    for index in track(range(TUNING_SCENES if solvers else 0), "Tuning the classical methods"):
+        example = source.draw("validation", index)
+        for photons in PHOTONS:
+            for key, picture, _ in _pictures(
+                exposed(example.capture, photons, [0, index, 0, photons]), variants, device
+            ):
+                pairs[key, photons].append((picture, _truth(example)))
+    ranked = []
+    for (key, photons), some in pairs.items():
+        toning = Toning.tuned(some)
+        score = sum(psnr(toning.image(made), truth.image) for made, truth in some)
+        ranked.append((score, (key[0], photons), (variants[key], toning)))
+    return {key: best for _, key, best in sorted(ranked, key=lambda entry: entry[0])}
+
+
 def _truth(example: Example) -> Picture:
     return Picture(scaled_to_one(example.truth.image[0]), example.truth.depth[0])
 
 
 def _pictures(
-    example: Example, methods: Mapping[str, Method], key: list[int], device: torch.device
-) -> Iterator[tuple[int, str, Picture, float]]:
+    capture: Capture, methods: Mapping[Any, Method], device: torch.device
+) -> Iterator[tuple[Any, Picture, float]]:
     """The survey runs once for all, and counts in the time of each."""
-    for photons in PHOTONS:
-        capture = exposed(example.capture, photons, [*key, photons])
+    started = time.perf_counter()
+    survey = surveyed(capture, device)
+    shared = time.perf_counter() - started
+    for name, method in methods.items():
         started = time.perf_counter()
-        survey = surveyed(capture, device)
-        shared = time.perf_counter() - started
-        for name, method in methods.items():
-            started = time.perf_counter()
-            result = survey.solve(method, device)
-            yield (
-                photons,
-                name,
-                Picture(result.image, result.depth),
-                shared + time.perf_counter() - started,
-            )
+        result = survey.solve(method, device)
+        yield name, Picture(result.image, result.depth), shared + time.perf_counter() - started
 
 
 def _scored(picture: Picture, truth: Picture) -> dict[str, float]:

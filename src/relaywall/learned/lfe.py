@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from relaywall.tuning.automatic import Surveyed
 
 WIDEST_TURN = 35.0  # degrees; training covers 41
+_SURFACE_LOGIT = -0.7  # a chance of a third, about where the silhouette overlaps best
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +118,9 @@ class LFE(Method):
             raise InputError("These weights give no finite picture. Use others.")
         image = image.clip(0, 1)
         brightness = image.mean(1)
-        surface = (mask[:, 0] > 0) & (brightness >= (self.threshold or 0) * brightness.max())
+        surface = (mask[:, 0] > _SURFACE_LOGIT) & (
+            brightness >= (self.threshold or 0) * brightness.max()
+        )
         image = np.moveaxis(image, 1, -1) if image.shape[1] > 1 else image[:, 0]
         return image, np.where(surface, depth[:, 0], np.nan)
 

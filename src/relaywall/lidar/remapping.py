@@ -16,7 +16,7 @@ from relaywall.simulate.lidar_rig import PIXELS, Rig
 
 # A little more than training covers.
 _METRES, _DEGREES = 0.01, 1.5
-_UNLIKE = 0.3  # the logarithm of an intensity over the known wall's
+_UNLIKE = 0.15  # the logarithm of an intensity over the known wall's
 _MOST_HIDDEN = 0.25
 MASK_GAIN = 3
 _ADAPT = "Restore the rig, or train for this one with 'relaywall lidar adapt'."

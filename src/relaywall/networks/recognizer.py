@@ -47,7 +47,7 @@ class Head(nn.Module):
         for inputs, outputs in zip((channels + 2, *_WIDTHS), _WIDTHS, strict=False):
             layers += [
                 nn.Conv2d(inputs, outputs, 3, 2, 1),
-                nn.GroupNorm(8, outputs),
+                nn.BatchNorm2d(outputs),
                 nn.LeakyReLU(SLOPE),
             ]
             if outputs in _WIDTHS[:2]:

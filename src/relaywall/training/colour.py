@@ -15,7 +15,7 @@ from relaywall.core.options import option
 from relaywall.datasets.cache import Arrays
 from relaywall.datasets.objects import BUILT_IN
 from relaywall.evaluation.metrics import psnr
-from relaywall.simulate.screen import GAMMA, photograph, screen_rig
+from relaywall.simulate.screen import GAMMA, SIDE, photograph, screen_rig
 from relaywall.training.remapping import RemappingTask, StageOptions
 from relaywall.training.task import Assignment, Validation
 from relaywall.view.sheets import Sheet
@@ -94,7 +94,13 @@ class ColourTask(RemappingTask):
         return 3 * (targets - 0.4)
 
     def picture_losses(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        return {"picture": 3 * ((outputs - targets).square().mean((1, 2, 3)) + 1e-5).sqrt().mean()}
+        errors = outputs - targets
+        # Hue is a small part of the error, and a VAE would drop its green-to-magenta half.
+        parts = {"picture": errors, "hue": errors - errors.mean(1, keepdim=True)}
+        return {
+            name: 3 * (each.square().mean((1, 2, 3)) + 1e-5).sqrt().mean()
+            for name, each in parts.items()
+        }
 
     def validate(self, network: Any) -> Validation:
         walls, depths, pictures = self.held_out
@@ -112,7 +118,12 @@ class ColourTask(RemappingTask):
 
 
 def _varied(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Turned, mirrored, dimmed and with its colours swapped: a screen can show any of these."""
+    """Turned, mirrored, tinted, or else plain patches: a screen can show any of these."""
     picture = np.rot90(picture, int(rng.integers(4)), (1, 2))[..., :: rng.choice([-1, 1])]
-    channels = rng.permutation(3) if rng.random() < 0.5 else np.arange(3)
-    return picture[channels] * np.float32(1 - 0.9 * rng.random() ** 6)
+    gains = 1 - 0.9 * rng.random(3) ** 3 * (rng.random() < 0.5)
+    picture = picture[rng.permutation(3)] * gains[:, None, None].astype(np.float32)
+    if rng.random() < 0.15:  # patches of pure colour
+        cells = 2 ** int(rng.integers(1, 3))
+        patches = rng.uniform(-0.5, 1.5, (3, cells, cells)).clip(0, 1).astype(np.float32)
+        return np.kron(patches, np.ones((SIDE // cells,) * 2, np.float32))
+    return picture

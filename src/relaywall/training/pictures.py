@@ -116,7 +116,7 @@ class PictureTask(Task):
         if design.views and rng.random() < self.options.tilted:
             views.append(int(rng.integers(1, len(example.truth.depth))))
         directions = Directions(mirror @ view_rotations()[views] @ mirror.T, example.truth.pivot)
-        frame = noisy_frame(example, self.network, scenes.detector(rng), rng)
+        frame = noisy_frame(example, self.network, scenes.detector(rng), rng, self.options.flawed)
         return frame, directions, Target.of(example, views, design.colour)
 
     def losses(self, batch: list[tuple[Frame, Directions, Target]]) -> dict[str, Tensor]:

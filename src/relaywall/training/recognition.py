@@ -29,7 +29,9 @@ _UNLABELLED = -100
 
 @dataclass(frozen=True, kw_only=True)
 class RecognitionOptions(SceneOptions):
-    more_scenes: str | None = option("path", "A second set, for boxes and for unknown objects.")
+    more_scenes: str | None = option(
+        "path", "A second set, for boxes and unknown objects. Only it is flawed."
+    )
     more_count: int = option(
         "count", "How many of its scenes to use at most.", 10**8, limits=(1, 1e8)
     )
@@ -71,6 +73,9 @@ class RecognitionTask(Task):
             )
         self.network = Recognizer(dataclasses.replace(assignment.design, classes=self.classes))
         self.network.lfe.requires_grad_(not options.frozen)
+        # A few live examples at a time are too few for the statistics of a batch.
+        self.network.heads.train(options.frozen)
+        self._own = train, self.held_out
         self.scenes = [(train, index) for index in range(len(train))]
         if options.more_scenes:
             more, _ = open_scenes(options.more_scenes, {}, assignment.data)
@@ -92,7 +97,13 @@ class RecognitionTask(Task):
         self, scenes: TransientDataset, index: int, rng: np.random.Generator
     ) -> tuple[Example, Frame]:
         example = scenes.clean(index)
-        return example, noisy_frame(example, self.network, scenes.detector(rng), rng)
+        return example, noisy_frame(
+            example,
+            self.network,
+            scenes.detector(rng),
+            rng,
+            self.options.flawed * (scenes not in self._own),
+        )
 
     def _lesson(
         self, network: Recognizer, example: Example, frame: Frame
@@ -141,7 +152,7 @@ class RecognitionTask(Task):
 
     def _head_loss(self, name: str, lessons: list[_Lesson]) -> Tensor:
         device, count = self.network.device, len(lessons)
-        maps = torch.stack([each.glimpses[name].maps for each in lessons]).to(device).float()
+        maps = torch.stack([each.glimpses[name].maps.to(device, torch.float32) for each in lessons])
         values = np.array(
             [each.glimpses[name].encoded(each.box, each.distance) for each in lessons]
         )

@@ -11,6 +11,7 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.options import Options, option
 from relaywall.core.scan import Scan
+from relaywall.core.units import LIGHT_SPEED
 from relaywall.datasets.drawing import Example, SceneSource
 from relaywall.datasets.reading import TransientDataset
 from relaywall.datasets.recipe import Recipe
@@ -18,12 +19,19 @@ from relaywall.datasets.writing import folder_name, start_dataset
 from relaywall.networks.frame import BIN, Frame, bins_to_merge, needed_paths
 from relaywall.networks.pictures import FrameNetwork
 from relaywall.preprocess.resample import crop, rebin
+from relaywall.preprocess.wall import advance
 from relaywall.simulate.detector import Detector
 
 
 @dataclass(frozen=True, kw_only=True)
 class SceneOptions(Options):
     scenes: str | None = option("path", "A data set's folder, or its recipe.")
+    flawed: float = option(
+        "number",
+        "The share of examples from a blurrier, badly timed instrument.",
+        0.0,
+        limits=(0, 1),
+    )
 
 
 def open_scenes(
@@ -103,7 +111,11 @@ def as_cleaned(
 
 
 def noisy_frame(
-    example: Example, network: FrameNetwork, detector: Detector, rng: np.random.Generator
+    example: Example,
+    network: FrameNetwork,
+    detector: Detector,
+    rng: np.random.Generator,
+    flawed: float,
 ) -> Frame:
     """A clean example as a network would get it from the automatic cleaning."""
     capture, design, depths = example.capture, network.design, rough_depths(example, rng)
@@ -115,5 +127,33 @@ def noisy_frame(
     # Noisy captures arrive with coarser bins.
     wanted = BIN * 2 ** rng.uniform(-0.3, 1.6 if detector.photons < 300 else 0.9)
     factor = 1 if design.whole else bins_to_merge(capture, design.stride, wanted)
+    badly_timed = bool(flawed) and rng.random() < flawed
+    if badly_timed:
+        detector = _blurrier(detector, capture.scan.spacing, rng)
     capture = as_cleaned(capture if design.colour else capture.grey(), paths, factor, detector, rng)
+    capture = _mistimed(capture, rng) if badly_timed else capture
     return network.frame(capture, depths, rng.uniform(2, 4))
+
+
+def _blurrier(detector: Detector, pitch: float, rng: np.random.Generator) -> Detector:
+    """Labs scan more finely than they resolve, so real blur often spans several pitches."""
+    jitter, tail = np.exp(rng.uniform(np.log([1.3, 2]), np.log([7, 10]))) * pitch / LIGHT_SPEED
+    return dataclasses.replace(
+        detector,
+        photons=max(detector.photons, 10 ** rng.uniform(1.3, 3)),
+        jitter=min(jitter, 1e-8),
+        tail=min(tail, 1e-8),
+        tail_share=rng.uniform(0, 0.5),
+        spot=min(rng.uniform(0, 1.3) * pitch, 1),
+    )
+
+
+def _mistimed(capture: Capture, rng: np.random.Generator) -> Capture:
+    """With time zero a little off at each point: smoothly, as from a wall that is not flat, and not."""
+    places = capture.scan.pairs[1][:, :2] / np.ptp(capture.scan.bounds, axis=0).max()
+    ripples = np.cos(places @ rng.normal(0, 7, (2, 6)) + rng.uniform(0, 2 * np.pi, 6))
+    errors = ripples @ rng.normal(0, 0.15 * rng.random(), 6) + rng.normal(
+        0, 0.5 * rng.random(), len(places)
+    )
+    shifts = np.resize(errors * capture.scan.spacing / capture.time.bin_length, len(capture.rows))
+    return capture.with_rows(advance(capture.rows, shifts, capture.time.bins))

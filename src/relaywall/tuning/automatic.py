@@ -54,7 +54,7 @@ class Surveyed:
         if found:
             method = method.filled(**choose_settings(capture, found, method))
             finest = min(found.wavelength, getattr(method, "wavelength", found.wavelength))
-            factor = self.preparation.rebin or choose_rebin(capture, finest)
+            factor = self.preparation.rebin or choose_rebin(capture, finest, method)
         if method.takes_colour and self.given.is_colour:
             capture = self._cleaned_in_colour()
         return rebin(capture, factor), method, factor

@@ -14,6 +14,8 @@ from relaywall.core.capture import Capture
 from relaywall.tuning.focus import fine_lattice
 from relaywall.tuning.survey import Survey
 
+_LONGEST_LEARNED = 12  # pitches
+
 
 def choose_solver(capture: Capture, found: Survey) -> type[Solver]:
     """The phasor field, unless a confocal lattice is clean over two octaves or more.
@@ -30,8 +32,13 @@ def choose_solver(capture: Capture, found: Survey) -> type[Solver]:
     return LCT if octaves > 2 and narrow else Phasor
 
 
-def choose_rebin(capture: Capture, wavelength: float) -> int:
-    """Bins of an eighth of the finest wavelength lose nothing that the picture could show."""
+def choose_rebin(capture: Capture, wavelength: float, method: Method) -> int:
+    """Bins of an eighth of the finest wavelength lose nothing that the picture could show.
+
+    A network does better with finer ones, unless the waves are longer than any that it knows.
+    """
+    if not isinstance(method, Solver) and wavelength < _LONGEST_LEARNED * capture.scan.spacing:
+        return 1
     return max(1, min(int(wavelength / 8 / capture.time.bin_length), capture.time.bins // 8))
 
 
@@ -41,7 +48,10 @@ def choose_settings(capture: Capture, found: Survey, solver: Method) -> dict[str
     classical = isinstance(solver, Solver)
     # A network completes the parts of an object that are too faint for the survey.
     margin = 0.005 if classical else 4 * scan.spacing
-    widened = max(found.depths[0] - margin, found.depths[0] / 2), found.depths[1] + margin
+    widened = (
+        max(found.depths[0] - margin, found.depths[0] / 2),
+        found.depths[1] + margin * (1 if classical else 2),
+    )
     near, far = solver.depths or np.round(widened, 2)
     # A band cut off by the lattice's pitch would ring along its rows and columns.
     unclipped = round(2.8 * scan.spacing, 4) if fine_lattice(scan) else 0
@@ -50,7 +60,7 @@ def choose_settings(capture: Capture, found: Survey, solver: Method) -> dict[str
     pixels = 4 * np.ptp(scan.bounds, axis=0).max() / wavelength
     return {
         "depths": (near, far),
-        "falloff": found.falloff(),
+        "falloff": found.falloff(denoised=not classical),
         "threshold": round(float(np.clip(3.5 / found.snr, THRESHOLD, 0.5)), 2) * classical,
         "wavelength": wavelength,
         "smoothing": round(finest / 8, 4),

@@ -58,11 +58,12 @@ class Survey:
     def snr(self) -> float:
         return min(each.snr for each in self.major)
 
-    def falloff(self) -> float:
+    def falloff(self, denoised: bool = False) -> float:
         """The strongest compensation that leaves the front surface bright and the noise dark.
 
         Materials differ within a scene, so no one power is right for all of it: 4 would let a
-        retroreflector at the back outshine all else.
+        retroreflector at the back outshine all else. If the picture will be `denoised`, noise is
+        no reason for less.
         """
         front = self.major[0]
         behind = [each for each in self.surfaces if each.depth > 1.2 * front.depth]
@@ -80,7 +81,7 @@ class Survey:
         # A lone surface gains only a little sharpness, which is not worth much noise.
         tolerable = 2 / _CLEAN if behind else 0.5 / _CLEAN
         for power in (4.0, 3.0):
-            if outshining(power) <= 1.25 and noise(power) <= tolerable:
+            if outshining(power) <= 1.25 and (denoised or noise(power) <= tolerable):
                 return power
         return next((power for power in (2.0, 1.0) if outshining(power) <= 2), 0.0)
 
