@@ -149,7 +149,7 @@ def _blurrier(detector: Detector, pitch: float, rng: np.random.Generator) -> Det
 
 
 def _mistimed(capture: Capture, rng: np.random.Generator) -> Capture:
-    """With time zero a little off at each point: smoothly, as from a wall that is not flat, and not."""
+    """With time zero a little off: in ripples, as on a wall that is not flat, and at random."""
     places = capture.scan.pairs[1][:, :2] / np.ptp(capture.scan.bounds, axis=0).max()
     ripples = np.cos(places @ rng.normal(0, 7, (2, 6)) + rng.uniform(0, 2 * np.pi, 6))
     errors = ripples @ rng.normal(0, 0.15 * rng.random(), 6) + rng.normal(
