@@ -105,9 +105,11 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
     say(f"{file}: {loaded.format}; {loaded.capture.summary()}")
     for note in loaded.notes:
         say(f"  {note}")
+    weights = Path(request.options.get("weights") or "")
+    used = file, *loaded.files, *[weights] * weights.is_file()
     source = {
         "request": asdict(request),
-        "files": [_stamp(each, folder) for each in (file, *loaded.files)],
+        "files": [_stamp(each, folder) for each in used],
     }
     result = methods.reconstruct(loaded.capture, request.method, device=device, **request.options)
     save_and_report(result, folder, file.absolute().name, source, request.exports)

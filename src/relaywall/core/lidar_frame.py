@@ -51,6 +51,10 @@ class LidarFrame:
                 f"The depth map is {depth.shape} and the infrared one {intensity.shape}. "
                 "Export both at one resolution, and do not align them to the colour camera."
             )
+        if intrinsics and not (len(intrinsics) == 4 and all(0 < each < 1e6 for each in intrinsics)):
+            raise InputError(
+                f"The intrinsics must be fx, fy, cx and cy in pixels, not {intrinsics}."
+            )
         rows, columns = depth.shape
         whole = (
             columns / (SHAPE[1] * (RIGHT[1] - RIGHT[0])),

@@ -96,7 +96,9 @@ def _label_of(path: Path) -> tuple[np.ndarray, tuple[float, ...] | None]:
         depth = open_container(beside).floats("array")
     elif path.suffix.lower() == ".npz" and (file := open_container(path)).has("label"):
         depth = file.floats("label")
-        window = tuple(file.array("window").tolist()) if file.has("window") else None
+        window = tuple(file.array("window").ravel().tolist()) if file.has("window") else None
+        if window and len(window) != len(WINDOW_KEYS):
+            raise InputError(f"The window of {path} must be x, y, z and its side, in metres.")
     else:
         raise InputError(
             f"{path} has no label. Add {beside.name} beside it, or list all recordings in {TABLE}."

@@ -17,7 +17,7 @@ from lightning_fabric import Fabric
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from relaywall.core.errors import DivergedError, InputError
+from relaywall.core.errors import DivergedError, InputError, RelaywallError
 from relaywall.core.progress import track
 from relaywall.networks.weights import load_network
 from relaywall.training.optimisers import learning_rate, make_optimisers
@@ -110,7 +110,7 @@ class Trainer:
     def _step(self, batches: Iterator[Any]) -> dict[str, float]:
         started, progress = time.perf_counter(), self.progress
         batch = next(batches)
-        if isinstance(batch, InputError):
+        if isinstance(batch, RelaywallError):
             raise batch
         torch.default_generator.manual_seed(
             hash((self.settings.seed, progress.step, self.fabric.global_rank)) % 2**63
@@ -188,7 +188,7 @@ class _Batches(Dataset):
         rng = np.random.default_rng([self.settings.seed, step, self.rank])
         try:
             return self.task.examples(self.settings.batch, rng)
-        except InputError as error:  # a worker would wrap it in its traceback
+        except RelaywallError as error:  # a worker would wrap it in its traceback
             return error
 
 

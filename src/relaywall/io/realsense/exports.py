@@ -1,6 +1,7 @@
 """Single maps: rs-convert's and the Viewer's exports, 16-bit PNG, and NumPy arrays."""
 
 import csv
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -121,7 +122,10 @@ def _npz(path: Path) -> dict[str, np.ndarray]:
             f"{path} has format version {version}, and this relaywall reads 1. Upgrade."
         )
     wanted = ("depth", "depth_unit", "intrinsics", *_INFRARED_NAMES)
-    return {name: file.array(name) for name in wanted if file.has(name)}
+    arrays = {name: file.array(name) for name in wanted if file.has(name)}
+    if np.size(arrays.get("depth_unit", 1)) != 1:
+        raise InputError(f"The depth_unit of {path} must be one number, in metres.")
+    return arrays
 
 
 def _array(path: Path, shape: tuple[int, ...] | None, raw_type: str) -> np.ndarray:
@@ -151,28 +155,30 @@ def _array(path: Path, shape: tuple[int, ...] | None, raw_type: str) -> np.ndarr
 def _infrared_beside(path: Path) -> Path | None:
     """Named like the depth file. rs-convert's streams may be stamped a little apart."""
     before, found, after = path.stem.lower().rpartition("depth")
-    if not found or not path.parent.is_dir():
+    if not found or not path.is_file():
         return None
+    others = _maps_in(path.parent.absolute(), path.parent.stat().st_mtime_ns)
     names = [before + name + after for name in _INFRARED_NAMES]
-    for suffix in _INFRARED_SUFFIXES:
-        if (
-            exact := path.with_name(re.sub("Depth(?!.*Depth)", "Infrared", path.stem) + suffix)
-        ).is_file() and exact.stem != path.stem:
-            return exact
-    others = {
-        each.stem.lower(): each
-        for suffix in _INFRARED_SUFFIXES[::-1]
-        for each in path.parent.iterdir()
-        if each.suffix.lower() == suffix
-    }
-    if stamp := _STAMP.fullmatch(names[0]):
+    if names[0] not in others and (stamp := _STAMP.fullmatch(names[0])):
         stamps = filter(None, map(_STAMP.fullmatch, others))
         names += [
             each[0]
             for each in stamps
             if each[1] == stamp[1] and abs(float(each[2]) - float(stamp[2])) < 1e3 * SAME_TIME
         ]
-    return next((others[name] for name in names if name in others), None)
+    return next((path.with_name(others[name]) for name in names if name in others), None)
+
+
+@functools.lru_cache(maxsize=1)
+def _maps_in(folder: Path, changed: int) -> dict[str, str]:
+    """File names by their stems in small letters, listed once for a folder of many frames."""
+    paths = list(folder.iterdir())
+    return {
+        each.stem.lower(): each.name
+        for suffix in _INFRARED_SUFFIXES[::-1]
+        for each in paths
+        if each.suffix.lower() == suffix
+    }
 
 
 def _viewer_metadata(path: Path) -> tuple[tuple[int, int], tuple[float, ...]] | None:
