@@ -32,6 +32,7 @@ def reconstruct(
     weights: Path | None = None,
     method: Literal["remapping", "linear"] = "remapping",
     recipe: Path | None = None,
+    smoothing: float | None = None,
     device: str = "auto",
     rig: ScreenFlags = None,
 ) -> None:
@@ -51,12 +52,16 @@ def reconstruct(
         remapping, or linear for the regularised inverse of a rig that you describe.
     recipe
         linear: a recipe whose [network] section describes the rig.
+    smoothing
+        linear: the weight of the penalty on slopes, like 0.001. By default it is chosen.
     device
         auto, cpu, cuda or cuda:N.
     """
     from relaywall.colour.photographs import read_depths, read_photograph
 
     require_writable(out, ["picture.png", "overview.png"], "result")
+    if smoothing is not None and not 1e-12 <= smoothing <= 1e6:
+        raise InputError("--smoothing must be from 1e-12 to 1e6.")
     light = read_photograph(wall)
     if method == "linear":
         from relaywall.colour.linear import LinearInverse
@@ -67,13 +72,14 @@ def reconstruct(
             )
         inverse = LinearInverse(described_rig(recipe, rig), background=True)
         inverse.require_explained(light)
-        picture = inverse(light, inverse.strength_for(light), any_exposure=True)[0]
+        picture = inverse(light, smoothing or inverse.strength_for(light), any_exposure=True)[0]
     else:
         from relaywall.colour.remapping import ColourRemapping
 
-        if recipe or typed(rig):
+        if recipe or typed(rig) or smoothing:
             raise InputError(
-                "Weights carry their own rig. Leave out the rig, or use --method linear."
+                "Weights carry their own rig. Leave out the rig and --smoothing, or use --method "
+                "linear."
             )
         remapping, depths = ColourRemapping(weights, device), read_depths(depth) if depth else None
         remapping.require_known(light, depths)

@@ -65,3 +65,11 @@ def likeness(image: np.ndarray, reference: np.ndarray) -> float:
     """Correlation after a blur of 1/64 of the frame; 0 for a blank image."""
     pair = [gaussian_filter(each, len(reference) / 64).ravel() for each in (image, reference)]
     return float(np.corrcoef(*pair)[0, 1]) if min(each.std() for each in pair) > 0 else 0.0
+
+
+def blurred_likeness(image: np.ndarray, reference: np.ndarray) -> float:
+    """`likeness` at the blur of the image that suits it best, so that sharpness is no fault."""
+    return max(
+        likeness(gaussian_filter(image, share * len(image)), reference)
+        for share in np.linspace(0, 0.06, 7)
+    )

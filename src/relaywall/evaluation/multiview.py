@@ -108,7 +108,7 @@ def _learned(
         return _blank(example)
     network = method.network(survey.given).to(device)
     images, depths = method.shown(
-        network(frame_for(network, survey).to(device), _directions(example))
+        network.viewer(frame_for(network, survey).to(device))(_directions(example))
     )
     if survey.given.is_colour and images.ndim == 3:
         images = images[..., None].repeat(3, -1)

@@ -12,7 +12,7 @@ from relaywall.classical.fk import FK
 from relaywall.classical.phasor import Phasor
 from relaywall.core.errors import InputError
 from relaywall.core.progress import track
-from relaywall.evaluation.metrics import likeness, scaled_to_one
+from relaywall.evaluation.metrics import blurred_likeness, scaled_to_one
 from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import surveyed
 from relaywall.evaluation.transient import weights_rows
@@ -60,7 +60,7 @@ def evaluate_real(files: Sequence[Path], weights: Sequence[Path], device: torch.
             scores.add(
                 name,
                 real.name,
-                likeness=likeness(image, real.reference),
+                likeness=blurred_likeness(image, real.reference),
                 background=image[away].mean() if away.any() else np.nan,
                 dim=image[behind].mean() if behind.sum() > surface.sum() / 20 else np.nan,
             )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from relaywall.tuning.automatic import Surveyed
 
 WIDEST_TURN = 35.0  # degrees; training covers 41
+_HAZE_LOGIT = -3.0
 _SURFACE_LOGIT = -0.7  # a chance of a third, about where the silhouette overlaps best
 
 
@@ -83,17 +84,14 @@ class LFE(Method):
         if not frame.histograms.any():
             return method.blank(capture)
         with torch.inference_mode():
-            embedded = network.embed(frame.to(network.device))
-            images, depths = method.shown(network.render(embedded, frame, FRONT))
+            view = network.viewer(frame.to(network.device))
+            images, depths = method.shown(view(FRONT))
             views = None
             if self.views and np.isfinite(depths).any():
                 middle = np.mean(np.nanpercentile(depths, (5, 95)))
                 pivot = np.array([grid.x.mean(), grid.y.mean(), middle])
                 angles = np.linspace(-WIDEST_TURN, WIDEST_TURN, self.views)
-                turned = [
-                    method.shown(network.render(embedded, frame, turned_about_y(angle, pivot)))
-                    for angle in angles
-                ]
+                turned = [method.shown(view(turned_about_y(angle, pivot))) for angle in angles]
                 pictures, distances = (np.concatenate(each) for each in zip(*turned, strict=True))
                 views = Views(angles, pictures, distances, pivot)
         colour = images[0] if network.design.colour else None
@@ -116,7 +114,8 @@ class LFE(Method):
         image, depth, mask = (each.cpu().numpy() for each in pictures)
         if not (np.isfinite(image).all() and np.isfinite(depth).all()):
             raise InputError("These weights give no finite picture. Use others.")
-        image = image.clip(0, 1)
+        # Haze fades out where a surface is less likely than one in twenty.
+        image = image.clip(0, 1) * np.exp((mask - _HAZE_LOGIT).clip(-20, 0))
         brightness = image.mean(1)
         surface = (mask[:, 0] > _SURFACE_LOGIT) & (
             brightness >= (self.threshold or 0) * brightness.max()

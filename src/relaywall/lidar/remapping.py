@@ -19,6 +19,7 @@ _METRES, _DEGREES = 0.01, 1.5
 _UNLIKE = 0.15  # the logarithm of an intensity over the known wall's
 _MOST_HIDDEN = 0.25
 MASK_GAIN = 3
+_SURFACE = -0.2  # a chance of about a third, at which validation silhouettes overlap best
 _ADAPT = "Restore the rig, or train for this one with 'relaywall lidar adapt'."
 NOTHING_FOUND = "nothing found: no beam carries hidden light"
 
@@ -90,4 +91,4 @@ def require_pose(wall: Wall, rig: Rig, problem: str, remedy: str) -> None:
 def surface_of(outputs: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """A network's (..., 2, y, x) output as the chance of a surface, and its depth or NaN."""
     depth, logit = outputs.float().cpu().unbind(-3)
-    return (MASK_GAIN * logit).sigmoid().numpy(), depth.where(logit > 0, torch.nan).numpy()
+    return (MASK_GAIN * logit).sigmoid().numpy(), depth.where(logit > _SURFACE, torch.nan).numpy()

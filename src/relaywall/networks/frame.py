@@ -61,6 +61,10 @@ class Frame:
         lattice = _coarser(self.lattice, stride, features.shape[1:3])
         return dataclasses.replace(self, histograms=features, lattice=lattice, time=time)
 
+    def unmerged(self) -> "Frame":
+        """This frame as a scan of its own, whose pictures stay on its points."""
+        return dataclasses.replace(self, shape=self.lattice.order.shape, merged=1)
+
     def on_scan(self, pictures: Tensor) -> Tensor:
         """(view, channel, y, x) pictures on the points of the whole scan."""
         if self.merged > 1:

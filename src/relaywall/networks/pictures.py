@@ -1,9 +1,12 @@
 """What the networks of lattice captures share."""
 
+import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 from relaywall.core.capture import Capture
@@ -72,3 +75,32 @@ class PictureNetwork(FrameNetwork, ABC):
 
     def forward(self, frame: Frame, directions: Directions = FRONT) -> Pictures:
         return self.render(self.embed(frame), frame, directions)
+
+    def viewer(self, frame: Frame) -> Callable[[Directions], Pictures]:
+        """For inference: the mean of the scene as it is and upside down.
+
+        What the network makes up differs between the two, and what the light shows does not.
+        """
+        plain = frame.unmerged()
+        turned = dataclasses.replace(plain, histograms=frame.histograms.flip(1, 2))
+        embedded = self.embed(plain), self.embed(turned) if self.is_confocal else None
+        half_turn, middle = (
+            np.diag([-1, -1, 1]),
+            np.array([frame.lattice.x.mean(), frame.lattice.y.mean(), 0]),
+        )
+
+        def view(directions: Directions) -> Pictures:
+            pictures = self.render(embedded[0], plain, directions)
+            if embedded[1] is not None:
+                rotations = half_turn @ directions.rotations @ half_turn
+                other = self.render(
+                    embedded[1],
+                    turned,
+                    Directions(rotations, half_turn @ directions.pivot + 2 * middle),
+                )
+                pictures = Pictures(
+                    *((a + b.flip(2, 3)) / 2 for a, b in zip(pictures, other, strict=True))
+                )
+            return Pictures(*map(frame.on_scan, pictures))
+
+        return view

@@ -1,6 +1,5 @@
 """Classification and 2.5-D detection on the learned features (supplement, section 6)."""
 
-import dataclasses
 from dataclasses import dataclass
 from functools import partial
 
@@ -95,8 +94,7 @@ class Recognizer(FrameNetwork):
         """What each head but the true image's sees, and LFE's pictures."""
         embedded = self.lfe.embed(frame)
         seen, grid = visible(embedded), embedded.grid
-        plain = dataclasses.replace(frame, shape=frame.lattice.order.shape, merged=1)
-        pictures = self.lfe.renderers(seen, plain)
+        pictures = self.lfe.renderers(seen, frame.unmerged())
         image, depth, mask = (each[0].detach() for each in pictures)
         weights = (mask[0].sigmoid() - 0.2).relu()
         features, depths = seen.features[0], seen.metres(seen.depths)[0]

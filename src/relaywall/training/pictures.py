@@ -12,7 +12,7 @@ from relaywall.core.errors import InputError
 from relaywall.core.options import option
 from relaywall.datasets.drawing import Example
 from relaywall.datasets.reading import TransientDataset
-from relaywall.evaluation.metrics import depth_rmse, iou, likeness, psnr, scaled_to_one
+from relaywall.evaluation.metrics import blurred_likeness, depth_rmse, iou, psnr, scaled_to_one
 from relaywall.evaluation.real import RealCapture
 from relaywall.learned.lfe import frame_for
 from relaywall.networks.critic import Critic
@@ -156,7 +156,7 @@ class PictureTask(Task):
         agreement = []
         for real, frame in self.real:
             image = network(frame.to(network.device)).image[0].mean(0).clamp(0, 1).cpu().numpy()
-            agreement.append(likeness(image, real.reference))
+            agreement.append(blurred_likeness(image, real.reference))
             sheet.add(real.name, [real.reference, image])
         if agreement:
             metrics["real_likeness"] = float(np.mean(agreement))

@@ -14,8 +14,6 @@ from relaywall.core.capture import Capture
 from relaywall.tuning.focus import fine_lattice
 from relaywall.tuning.survey import Survey
 
-_LONGEST_LEARNED = 12  # pitches
-
 
 def choose_solver(capture: Capture, found: Survey) -> type[Solver]:
     """The phasor field, unless a confocal lattice is clean over two octaves or more.
@@ -35,11 +33,10 @@ def choose_solver(capture: Capture, found: Survey) -> type[Solver]:
 def choose_rebin(capture: Capture, wavelength: float, method: Method) -> int:
     """Bins of an eighth of the finest wavelength lose nothing that the picture could show.
 
-    A network does better with finer ones, unless the waves are longer than any that it knows.
+    A network sees only so many bins at once, and does best with a sixth.
     """
-    if not isinstance(method, Solver) and wavelength < _LONGEST_LEARNED * capture.scan.spacing:
-        return 1
-    return max(1, min(int(wavelength / 8 / capture.time.bin_length), capture.time.bins // 8))
+    share = 8 if isinstance(method, Solver) else 6
+    return max(1, min(int(wavelength / share / capture.time.bin_length), capture.time.bins // 8))
 
 
 def choose_settings(capture: Capture, found: Survey, solver: Method) -> dict[str, object]:
@@ -60,7 +57,9 @@ def choose_settings(capture: Capture, found: Survey, solver: Method) -> dict[str
     pixels = 4 * np.ptp(scan.bounds, axis=0).max() / wavelength
     return {
         "depths": (near, far),
-        "falloff": found.falloff(denoised=not classical),
+        "falloff": found.falloff()
+        if classical
+        else min(found.falloff(denoised=True), found.falloff() + 1),
         "threshold": round(float(np.clip(3.5 / found.snr, THRESHOLD, 0.5)), 2) * classical,
         "wavelength": wavelength,
         "smoothing": round(finest / 8, 4),
