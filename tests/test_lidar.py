@@ -90,7 +90,7 @@ def test_another_rig_is_refused(change):
 
 
 def test_adapting_opens_a_new_rig(command):
-    rig = "--distance", "28cm", "--yaw", 31, "--roughness", 0.055
+    rig = "--distance", "28cm", "--yaw", 31, "--pitch", 3, "--roughness", 0.055
     command("lidar", "simulate", "--count", 60, "--out", "frames", *rig)
     assert "lidar adapt" in command("lidar", "reconstruct", "frames/00000.npz")[2]
     status, out, _ = command("lidar", "adapt", "frames", "--steps", 36, "--out", "mine")
@@ -102,7 +102,7 @@ def test_adapting_opens_a_new_rig(command):
             *(each.network.generator.parameters() for each in (adapted, shipped)), strict=True
         )
     )
-    scenes, gains = LidarScenes(Rig(distance=0.28, yaw=31, roughness=0.055)), []
+    scenes, gains = LidarScenes(Rig(distance=0.28, yaw=31, pitch=3, roughness=0.055)), []
     for example in (scenes.draw("test", index) for index in range(16)):
         wall = Wall.fit(example.frame)
         gains.append(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from relaywall.core.capture import Capture
@@ -77,30 +78,28 @@ class PictureNetwork(FrameNetwork, ABC):
         return self.render(self.embed(frame), frame, directions)
 
     def viewer(self, frame: Frame) -> Callable[[Directions], Pictures]:
-        """For inference: the mean of the scene as it is and upside down.
+        """For inference: the mean of the scene and its three mirror images.
 
-        What the network makes up differs between the two, and what the light shows does not.
+        What the network makes up differs between them, and what the light shows does not.
         """
         plain = frame.unmerged()
-        turned = dataclasses.replace(plain, histograms=frame.histograms.flip(1, 2))
-        embedded = self.embed(plain), self.embed(turned) if self.is_confocal else None
-        half_turn, middle = (
-            np.diag([-1, -1, 1]),
-            np.array([frame.lattice.x.mean(), frame.lattice.y.mean(), 0]),
-        )
+        middle = np.array([frame.lattice.x.mean(), frame.lattice.y.mean(), 0])
+        # By the axes of a (view, channel, y, x) picture. Only a confocal scan is symmetric.
+        flips: list[tuple[int, ...]] = [(), (2,), (3,), (2, 3)] if self.is_confocal else [()]
+        embedded = [
+            self.embed(dataclasses.replace(plain, histograms=frame.histograms[None].flip(axes)[0]))
+            for axes in flips
+        ]
 
         def view(directions: Directions) -> Pictures:
-            pictures = self.render(embedded[0], plain, directions)
-            if embedded[1] is not None:
-                rotations = half_turn @ directions.rotations @ half_turn
-                other = self.render(
-                    embedded[1],
-                    turned,
-                    Directions(rotations, half_turn @ directions.pivot + 2 * middle),
-                )
-                pictures = Pictures(
-                    *((a + b.flip(2, 3)) / 2 for a, b in zip(pictures, other, strict=True))
-                )
-            return Pictures(*map(frame.on_scan, pictures))
+            parts = []
+            for axes, features in zip(flips, embedded, strict=True):
+                mirror = np.diag([-1 if axis in axes else 1 for axis in (3, 2, None)])
+                pivot = mirror @ (directions.pivot - middle) + middle
+                mirrored = Directions(mirror @ directions.rotations @ mirror, pivot)
+                parts.append([each.flip(axes) for each in self.render(features, plain, mirrored)])
+            return Pictures(
+                *(frame.on_scan(torch.stack(each).mean(0)) for each in zip(*parts, strict=True))
+            )
 
         return view

@@ -1,5 +1,6 @@
 """Many small pictures in one labelled figure."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,12 @@ def write_sheet(sheet: Sheet, kind: str, path: Path) -> None:
     from matplotlib import colormaps
     from matplotlib.figure import Figure
 
-    rows, columns, left, top = len(sheet.rows), len(sheet.columns), 1.3, 0.4
+    rows, columns, left, top = (
+        len(sheet.rows),
+        len(sheet.columns),
+        0.2 + 0.075 * max(map(len, sheet.rows)),
+        0.4,
+    )
     width, height = left + 1.3 * columns, top + 1.3 * rows
     figure = Figure((width, height), dpi=110)
     for row, label in enumerate(sheet.rows):
@@ -36,7 +42,7 @@ def write_sheet(sheet: Sheet, kind: str, path: Path) -> None:
         figure.text(
             (start + 0.63) / width,
             1 - (top - 0.05) / height,
-            title,
+            textwrap.fill(title, 20, max_lines=2),
             ha="center",
             size=8,
             parse_math=False,
