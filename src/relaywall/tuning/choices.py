@@ -57,7 +57,9 @@ def choose_settings(capture: Capture, found: Survey, solver: Method) -> dict[str
     pixels = 4 * np.ptp(scan.bounds, axis=0).max() / wavelength
     return {
         "depths": (near, far),
-        "falloff": found.falloff(denoised=not classical),
+        "falloff": found.falloff()
+        if classical
+        else min(found.falloff(denoised=True), found.falloff() + 1),
         "threshold": round(float(np.clip(3.5 / found.snr, THRESHOLD, 0.5)), 2) * classical,
         "wavelength": wavelength,
         "smoothing": round(finest / 8, 4),
