@@ -89,7 +89,8 @@ def test_the_dim_u_survives_and_the_dots_stay_dots(shared):
     )
     far = np.abs(both.depth - 1.05) < 0.04
     assert far.sum() > 100 and both.image[far].mean() > 0.15
-    assert label(dots.image > 0.5 * dots.image.max())[1] == 9
+    sizes = np.bincount(label(dots.image > 0.5 * dots.image.max())[0].ravel())[1:]
+    assert (sizes > 3).sum() == 9 and sizes.max() < 30
 
 
 def test_views_turn_the_scene(command, tmp_path):

@@ -78,14 +78,14 @@ class PictureNetwork(FrameNetwork, ABC):
         return self.render(self.embed(frame), frame, directions)
 
     def viewer(self, frame: Frame) -> Callable[[Directions], Pictures]:
-        """For inference: the mean of the scene and its three mirror images.
+        """For inference: the mean of the scene as it is and upside down.
 
         What the network makes up differs between them, and what the light shows does not.
         """
         plain = frame.unmerged()
         middle = np.array([frame.lattice.x.mean(), frame.lattice.y.mean(), 0])
         # By the axes of a (view, channel, y, x) picture. Only a confocal scan is symmetric.
-        flips: list[tuple[int, ...]] = [(), (2,), (3,), (2, 3)] if self.is_confocal else [()]
+        flips: list[tuple[int, ...]] = [(), (2, 3)] if self.is_confocal else [()]
         embedded = [
             self.embed(dataclasses.replace(plain, histograms=frame.histograms[None].flip(axes)[0]))
             for axes in flips

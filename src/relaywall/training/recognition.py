@@ -29,6 +29,7 @@ _UNLABELLED = -100
 
 @dataclass(frozen=True, kw_only=True)
 class RecognitionOptions(SceneOptions):
+    count: int = option("count", "How many of the scenes to use at most.", 10**8, limits=(1, 1e8))
     more_scenes: str | None = option(
         "path", "A second set, for boxes and unknown objects. Only it is flawed."
     )
@@ -76,7 +77,7 @@ class RecognitionTask(Task):
         # A few live examples at a time are too few for the statistics of a batch.
         self.network.heads.train(options.frozen)
         self._own = train, self.held_out
-        self.scenes = [(train, index) for index in range(len(train))]
+        self.scenes = [(train, index) for index in range(min(len(train), options.count))]
         if options.more_scenes:
             more, _ = open_scenes(options.more_scenes, {}, assignment.data)
             self.scenes += [(more, index) for index in range(min(len(more), options.more_count))]
