@@ -43,9 +43,11 @@ class Method(Options, ABC):
     def __call__(self, capture: Capture, device: torch.device | str = "cpu") -> Reconstruction:
         """The result of a capture as it is, with no cleaning."""
 
-    @abstractmethod
     def grid(self, capture: Capture) -> Grid:
-        """The pixels and the depths of the result."""
+        """The pixels and the depths of the result: by default a lattice's points and bins."""
+        lattice = capture.scan.lattice
+        assert lattice is not None
+        return Grid(lattice.x, lattice.y, bin_depths(capture)[self.chosen_bins(capture)])
 
     def blank(self, capture: Capture) -> Reconstruction:
         """The result that shows nothing."""

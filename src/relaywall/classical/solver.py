@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from relaywall.classical.falloff import aperture_gains
-from relaywall.classical.method import Method, bin_depths
+from relaywall.classical.method import Method
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, UnsupportedScanError
 from relaywall.core.grid import Grid
@@ -76,11 +76,6 @@ class ConfocalSolver(Solver):
                 f"{self.name} needs a full, even, confocal lattice on z = 0, and this scan is not "
                 f"one: {scan.summary()}. Use phasor, bp, fbp or auto, which take any scan."
             )
-
-    def grid(self, capture: Capture) -> Grid:
-        lattice = capture.scan.lattice
-        assert lattice is not None
-        return Grid(lattice.x, lattice.y, bin_depths(capture)[self.chosen_bins(capture)])
 
     def trimmed(self, capture: Capture, grid: Grid) -> Capture:
         near, far = grid.path_range(capture.scan.bounds)

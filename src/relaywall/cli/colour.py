@@ -14,7 +14,7 @@ from relaywall.core.errors import InputError
 from relaywall.core.signature import signature
 from relaywall.core.toml_files import read_toml
 from relaywall.io.outputs import Writer, require_writable, write_whole
-from relaywall.simulate.screen import GAMMA, ScreenRig, photograph, screen_rig
+from relaywall.simulate.screen import GAMMA, ScreenRig, photograph
 from relaywall.view.sheets import Sheet, write_picture, write_sheet
 
 colour = App(
@@ -178,5 +178,5 @@ def described_rig(recipe: Path | None, flags: ScreenFlags) -> ScreenRig:
     from relaywall.networks.colour import ColourDesign
 
     written.pop("architecture", None)
-    rig = screen_rig(ColourDesign.parse(written, "network"))
+    rig = ScreenRig.within(ColourDesign.parse(written, "network"))
     return dataclasses.replace(rig, **parsed_options(typed(flags), ScreenRig.options()))

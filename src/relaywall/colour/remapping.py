@@ -9,7 +9,7 @@ from relaywall.colour.linear import LinearInverse
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import RigError
 from relaywall.networks.weights import load_network
-from relaywall.simulate.screen import screen_rig
+from relaywall.simulate.screen import ScreenRig
 
 _MOST_MOVED = 0.05  # metres
 _TRAIN = "Train for this rig, from its description or from your own pairs: see docs/colour.md."
@@ -22,7 +22,7 @@ class ColourRemapping:
         self.network = load_network(weights or "shipped:colour", ["colour"]).to(
             choose_device(device)
         )
-        self.rig = screen_rig(self.network.design)
+        self.rig = ScreenRig.within(self.network.design)
 
     def __call__(self, photographs: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
         """(picture, RGB, 64, 64) from linear photographs. Without depths, the rig's are used."""

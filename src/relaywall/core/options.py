@@ -108,6 +108,11 @@ class Options:
         except InputError as error:
             raise InputError(f"[{section}] {error}") from None
 
+    @classmethod
+    def within(cls, options: "Options") -> Self:
+        """These options alone, of others that hold more."""
+        return cls(**{key: getattr(options, key) for key in cls.options()})
+
     def summary(self) -> str:
         """The options that are set, in words with their units."""
         given = ((name, each, getattr(self, name)) for name, each in self.options().items())

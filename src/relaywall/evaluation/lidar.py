@@ -43,7 +43,7 @@ def evaluate_lidar(
     }
     rig, sources = networks["remapping"].rig, [str(meshes or BUILT_IN)]
     scenes = LidarScenes(rig, sources, seed=seed)
-    if scenes.rig != LidarScenes(networks["unet"].rig).rig:
+    if scenes.rig != Rig.within(networks["unet"].rig):
         del networks["unet"]
     known = LidarScenes(rig, sources).arrays("train", bank, data)
     nearest, mean = _nearest(known, rig), _mean_shape(in_metres(known["depths"], rig))

@@ -32,13 +32,13 @@ def evaluate_recognition(
 ) -> Report:
     """The classes take turns. As in the paper, a head must choose one of them."""
     network = load_recognizer(weights).to(device)
-    known, pool = network.design.classes, suite_scenes(seed, meshes, device).objects.splits["test"]
+    source = suite_scenes(seed, meshes, device, **{"scene.second_object": 0})
+    known, pool = network.design.classes, source.objects.splits["test"]
     classes = [label for label in known if label in pool]
     if not classes:
         raise InputError(
             f"The meshes have test families of none of the classes: {', '.join(known)}."
         )
-    source = suite_scenes(seed, meshes, device, **{"scene.second_object": 0})
     scores, sheet = Scores(), Sheet(list(network.heads))
     for index in track(range(count), "Scenes"):
         label = classes[index % len(classes)]

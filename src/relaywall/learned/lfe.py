@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from relaywall.classical.method import Method, bin_depths
+from relaywall.classical.method import Method
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
-from relaywall.core.grid import Grid
 from relaywall.core.options import option
 from relaywall.core.reconstruction import Reconstruction, Views
 from relaywall.preprocess.wall import as_seen_from_wall
@@ -36,7 +35,7 @@ class LFE(Method):
     takes_colour = True
     architectures: ClassVar[tuple[str, ...]] = ("lfe",)
     weights: str | None = option(
-        "path", "lfe, learned: a weights.safetensors of your own, in place of the shipped one."
+        "path", "lfe: a weights.safetensors of your own, in place of the shipped one."
     )
     views: int | None = option(
         "count",
@@ -61,11 +60,6 @@ class LFE(Method):
 
     def completed(self, capture: Capture) -> Self:
         return super().completed(capture).filled(threshold=0.0)
-
-    def grid(self, capture: Capture) -> Grid:
-        lattice = capture.scan.lattice
-        assert lattice is not None
-        return Grid(lattice.x, lattice.y, bin_depths(capture)[self.chosen_bins(capture)])
 
     def blank(self, capture: Capture) -> Reconstruction:
         return dataclasses.replace(super().blank(capture), volume=None)

@@ -61,7 +61,7 @@ class LidarScenes:
         classes: Sequence[str] = (),
         seed: int = 0,
     ) -> None:
-        self.rig, self.seed = Rig(**{key: getattr(rig, key) for key in Rig.options()}), seed
+        self.rig, self.seed = Rig.within(rig), seed
         self.objects = Objects(meshes, classes or (THINGS if tuple(meshes) == (BUILT_IN,) else ()))
         self.bare = bare_intensity(rig)
 

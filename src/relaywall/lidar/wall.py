@@ -1,6 +1,7 @@
 """The wall in a lidar frame: its plane, the beams that read past it, and the networks' input."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Wall:
         """The beams that report the wall itself."""
         return np.abs(self.past) < _PAST_WALL
 
-    @property
+    @cached_property
     def hidden(self) -> np.ndarray:
         """The beams that read well past it, with at least two neighbours that do too."""
         past = np.pad(self.past > _PAST_WALL, 1).astype(int)

@@ -10,7 +10,7 @@ from relaywall.core.errors import InputError
 from relaywall.core.options import option
 from relaywall.networks.classical_pictures import classical_volume
 from relaywall.networks.frame import Frame
-from relaywall.networks.network import SLOPE
+from relaywall.networks.network import SLOPE, channels_last
 from relaywall.networks.pictures import FrameDesign, PictureNetwork, Pictures
 from relaywall.networks.visibility import Directions, Embedded, visible
 
@@ -60,7 +60,7 @@ class Denoiser(PictureNetwork):
         seen = visible(embedded, directions)
         size, side = seen.features.shape[2:], 2 ** (self.design.levels + 1)
         picture = interpolate(seen.features, (side, side), mode="bilinear", antialias=True)
-        skips = [self.first(picture.contiguous(memory_format=torch.channels_last))]
+        skips = [self.first(channels_last(picture))]
         for down in self.downs:
             skips.append(down(skips[-1]))
         stages = [skips.pop()]

@@ -9,8 +9,8 @@ from torch.nn.functional import interpolate
 
 from relaywall.core.lidar_frame import SHAPE
 from relaywall.core.options import option
-from relaywall.networks.network import SLOPE, Network, Residual
-from relaywall.networks.remapper import Remapper, RemapperDesign, channels_last
+from relaywall.networks.network import SLOPE, Network, Residual, with_places
+from relaywall.networks.remapper import Remapper, RemapperDesign
 from relaywall.simulate.lidar_rig import PIXELS, Rig
 
 INPUT_SHAPE = (4, SHAPE[0], SHAPE[1] // 2)
@@ -68,12 +68,8 @@ class LidarUNet(Network):
         self.last = nn.Sequential(nn.Conv2d(widths[0], 8, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, maps: Tensor) -> Tensor:
-        ramp = torch.linspace(-1, 1, PIXELS).to(maps)
-        places = torch.stack(torch.meshgrid(ramp, ramp, indexing="ij")).expand(
-            len(maps), -1, -1, -1
-        )
         enlarged = interpolate(maps.flip(-1), (PIXELS, PIXELS), mode="bilinear")
-        skips = [channels_last(torch.cat([enlarged, places], 1))]
+        skips = [with_places(enlarged)]
         for down in self.downs:
             skips.append(down(skips[-1]))
         features = skips.pop()

@@ -43,6 +43,17 @@ class Network(nn.Module):
         self.load_state_dict(state)
 
 
+def channels_last(maps: Tensor) -> Tensor:
+    return maps.contiguous(memory_format=torch.channels_last)
+
+
+def with_places(maps: Tensor) -> Tensor:
+    """Square maps with two more, that tell each pixel its row and column."""
+    ramp = torch.linspace(-1, 1, maps.shape[-1]).to(maps)
+    places = torch.stack(torch.meshgrid(ramp, ramp, indexing="ij")).expand(len(maps), -1, -1, -1)
+    return channels_last(torch.cat([maps, places], 1))
+
+
 class Residual(nn.Module):
     """a(x + conv(a(conv(x)))), whose second convolution starts small."""
 

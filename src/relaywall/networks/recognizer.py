@@ -13,7 +13,7 @@ from relaywall.networks.classical_pictures import classical_volume
 from relaywall.networks.frame import Frame
 from relaywall.networks.glimpse import REACH, SIDE, Glimpse, glimpse
 from relaywall.networks.lfe import LFEDesign, LFENetwork
-from relaywall.networks.network import SLOPE, Network, Residual
+from relaywall.networks.network import SLOPE, Network, Residual, with_places
 from relaywall.networks.pictures import FrameNetwork, Pictures
 from relaywall.networks.visibility import visible
 
@@ -56,13 +56,7 @@ class Head(nn.Module):
         self.locate = nn.Linear(_WIDTHS[-1], 5)
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        ramp = torch.linspace(-1, 1, WINDOW).to(windows)
-        places = torch.stack(torch.meshgrid(ramp, ramp, indexing="ij")).expand(
-            len(windows), -1, -1, -1
-        )
-        features = self.layers(
-            torch.cat([3 * windows, places], 1).contiguous(memory_format=torch.channels_last)
-        )
+        features = self.layers(with_places(3 * windows))
         usual = windows.new_tensor([-0.6, -0.6, 0.6, 0.6, 0])
         return self.classify(features).float(), usual + 0.2 * self.locate(features).float()
 
@@ -72,9 +66,7 @@ class Recognizer(FrameNetwork):
 
     def __init__(self, design: RecognizerDesign) -> None:
         super().__init__(design)
-        self.lfe = LFENetwork(
-            LFEDesign(**{key: getattr(design, key) for key in LFEDesign.options()})
-        )
+        self.lfe = LFENetwork(LFEDesign.within(design))
         channels = {END_TO_END: 2 * self.lfe.embedding.channels} | dict.fromkeys(
             BASELINES * design.baselines, 2
         )

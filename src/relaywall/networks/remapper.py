@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
 
 from relaywall.core.options import Options, option
 from relaywall.networks.compressors import COMPRESSORS, Compressor
-from relaywall.networks.network import Network
+from relaywall.networks.network import Network, channels_last
 from relaywall.networks.vae import Encoder, Generator
 
 
@@ -20,10 +19,6 @@ class RemapperDesign(Options):
     multiplier: float = option(
         "number", "Its channels, over the published ones.", 1.0, limits=(0.05, 2)
     )
-
-
-def channels_last(maps: Tensor) -> Tensor:
-    return maps.contiguous(memory_format=torch.channels_last)
 
 
 class Remapper(Network):

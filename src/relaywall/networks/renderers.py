@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from relaywall.networks.frame import Frame
-from relaywall.networks.network import SLOPE, Residual
+from relaywall.networks.network import SLOPE, Residual, channels_last
 from relaywall.networks.pictures import Pictures
 from relaywall.networks.visibility import GEOMETRY_MAPS, Visible
 
@@ -30,7 +30,7 @@ class Renderers(nn.Module):
             4 * seen.features * seen.depths,
             seen.geometry,
         ]
-        stacked = torch.cat(maps, 1).contiguous(memory_format=torch.channels_last)
+        stacked = channels_last(torch.cat(maps, 1))
         rows, columns = frame.histograms.shape[1:3]
         image, surface = (
             frame.on_scan(renderer(stacked, skipped, seen.conditions)[..., :rows, :columns])
@@ -89,7 +89,7 @@ class _Renderer(nn.Module):
                         for each in (skip, features)
                     )
                 joined = torch.cat([skip.to(features), features], 1)
-                features = self.join(joined.contiguous(memory_format=torch.channels_last))
+                features = self.join(channels_last(joined))
             features = block(features * gain.to(features))
         # Scaled down, or each update of the last layer would shake the whole picture.
         return skip + 0.1 * self.last(features).float()

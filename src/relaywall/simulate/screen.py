@@ -79,11 +79,6 @@ class ScreenRig(Options):
         ]
 
 
-def screen_rig(options: Options) -> ScreenRig:
-    """The rig alone, of options that hold more."""
-    return ScreenRig(**{key: getattr(options, key) for key in ScreenRig.options()})
-
-
 def _cells(x: tuple[float, ...], y: tuple[float, ...], z: float, count: int) -> np.ndarray:
     shares = (np.arange(count) + 0.5) / count
     across, down = np.meshgrid(*(first + shares * (last - first) for first, last in (x, y)))

@@ -15,7 +15,7 @@ from relaywall.core.options import option
 from relaywall.datasets.cache import Arrays
 from relaywall.datasets.objects import BUILT_IN
 from relaywall.evaluation.metrics import psnr
-from relaywall.simulate.screen import GAMMA, SIDE, photograph, screen_rig
+from relaywall.simulate.screen import GAMMA, SIDE, ScreenRig, photograph
 from relaywall.training.remapping import RemappingTask, StageOptions
 from relaywall.training.task import Assignment, Validation
 from relaywall.view.sheets import Sheet
@@ -38,7 +38,7 @@ class ColourTask(RemappingTask):
 
     def __init__(self, assignment: Assignment) -> None:
         super().__init__(assignment)
-        options, self.rig = self.options, screen_rig(assignment.design)
+        options, self.rig = self.options, ScreenRig.within(assignment.design)
         self.train, held_out = (
             read_pairs(Path(options.pairs), split)
             if options.pairs

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from relaywall.core.options import Options, option
-from relaywall.networks.remapper import Remapper, channels_last
+from relaywall.networks.network import channels_last
+from relaywall.networks.remapper import Remapper
 from relaywall.training.task import Task
 
 STAGES = ("generator", "compressor", "joint", "transfer", "last_layer")
@@ -53,9 +54,7 @@ class RemappingTask(Task):
     def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         network, stage = self.network, self.options.stage
         inputs, targets = (each.to(network.device, torch.float32) for each in batch)
-        if not isinstance(network, Remapper):
-            return self.picture_losses(network(inputs), targets)
-        if stage == "joint":
+        if stage == "joint" or not isinstance(network, Remapper):
             return self.picture_losses(network(inputs), targets)
         mean, spread = network.encoder.posterior(channels_last(self.encodable(targets)))
         if stage == "generator":
