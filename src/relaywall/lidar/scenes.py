@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -99,26 +100,30 @@ class LidarScenes:
 
     def _posed(self, split: str, rng: np.random.Generator) -> tuple[str, list[Mesh]]:
         item, rig = self.objects.pick(split, rng), self.rig
-        middle = np.array([rig.window_x, rig.window_y, rig.window_z])
         meshes = place(
             item.make(rng),
             size=rng.uniform(*SIZES) * rig.window_size,
             turn=rng.uniform(-1, 1, 3) * (4, 25 if item.flat else 180, 4),
-            centre=middle + rng.uniform(-SHIFT, SHIFT, 3) * rig.window_size,
+            centre=rig.window_middle + rng.uniform(-SHIFT, SHIFT, 3) * rig.window_size,
         )
         return item.label, painted(meshes, rng.uniform(0.65, 0.95))
 
-    def arrays(self, split: str, count: int, data: Path) -> Arrays:
-        """The networks' `inputs` and the `depths`, kept in `data` for later runs."""
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that the scenes depend on."""
         identity = vars(self.rig) | {"seed": self.seed, "classes": self.objects.classes}
         names = sorted(item.name for item in self.objects.items)
+        return identity | {"objects": names} | self.objects.contents
+
+    def arrays(self, split: str, count: int, data: Path) -> Arrays:
+        """The networks' `inputs` and the `depths`, kept in `data` for later runs."""
         return cached(
             lambda split, index: as_arrays(self.draw(split, index), self.rig, self.bare),
             split,
             count,
             data,
             "lidar",
-            identity | {"objects": names} | self.objects.contents,
+            self.identity,
         )
 
 

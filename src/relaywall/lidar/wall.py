@@ -14,6 +14,7 @@ _ON_WALL, _PAST_WALL = 0.012, 0.04
 _TRIALS = 24
 _LEAST_SHARE = 0.4
 _EVERY = 7
+DARK_INFRARED = "The infrared map is dark where the wall is. Record the infrared stream too."
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +87,7 @@ def brightness(frame: LidarFrame, wall: Wall, bare: np.ndarray) -> np.ndarray:
     telling = usable & wall.bare & (bare > np.median(bare) / 2)
     gain = frame.intensity[telling].sum() / bare[telling].sum() if telling.any() else 0
     if not gain > 0:
-        raise RigError(
-            "The infrared map is dark where the wall is. Record the infrared stream too."
-        )
+        raise RigError(DARK_INFRARED)
     floor = 0.05 * np.median(bare)
     return np.where(
         usable, np.log((frame.intensity.clip(0) / gain + floor) / (bare.clip(0) + floor)), np.nan

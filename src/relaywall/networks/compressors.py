@@ -4,10 +4,14 @@ Both keep their last map whole, since its mean would lose where the light fell, 
 stride fewer than for photographs.
 """
 
+import itertools
 import math
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
+
+from relaywall.core.errors import InputError
 
 COMPRESSORS = ("mobilenet_v2", "resnet50")
 # Expansion, channels, repeats and stride (Sandler et al., 2018).
@@ -111,3 +115,24 @@ class Compressor(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return 0.3 * self.last(self.body(maps)).float()
+
+    def take_resnet50(self, state: Mapping[str, Tensor]) -> None:
+        """Start from an ImageNet ResNet-50 with torchvision's names, as timm's has them.
+
+        Its first layer goes to the first three maps, and the other maps start unheard.
+        """
+        names = [("conv1", "bn1")]
+        for layer, (_, repeats, _) in enumerate(_RESNET, 1):
+            for index in range(repeats):
+                pairs = [(f"conv{k}", f"bn{k}") for k in (1, 2, 3)]
+                pairs += [("downsample.0", "downsample.1")] * (index == 0)
+                names += [
+                    (f"layer{layer}.{index}.{a}", f"layer{layer}.{index}.{b}") for a, b in pairs
+                ]
+        layers = [each for each in self.modules() if isinstance(each, nn.Conv2d | nn.BatchNorm2d)]
+        for name, module in zip(itertools.chain(*names), layers, strict=False):
+            for key, own in module.state_dict().items():
+                target = own.zero_()[:, :3] if name == "conv1" else own
+                if getattr(state.get(f"{name}.{key}"), "shape", None) != target.shape:
+                    raise InputError(f"The weights are no ResNet-50: '{name}.{key}' does not fit.")
+                target.copy_(state[f"{name}.{key}"])

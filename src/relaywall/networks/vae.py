@@ -10,7 +10,7 @@ from relaywall.networks.network import SLOPE, Residual
 _BOTTOM = 4
 
 
-def _block(width: int) -> Residual:
+def block(width: int) -> Residual:
     return Residual(partial(nn.Conv2d, width, width, 3, padding=1))
 
 
@@ -19,17 +19,8 @@ def _widths(width: int) -> list[int]:
     return [width, 2 * width, 3 * width, 4 * width]
 
 
-class Encoder(nn.Sequential):
-    def __init__(self, channels: int, latents: int, width: int) -> None:
-        widths, layers = _widths(width), list[nn.Module]()
-        for inputs, outputs in zip([channels, *widths], widths, strict=False):
-            layers += [
-                nn.Conv2d(inputs, outputs, 4, 2, 1),
-                nn.BatchNorm2d(outputs),
-                nn.LeakyReLU(SLOPE),
-                _block(outputs),
-            ]
-        super().__init__(*layers, nn.Flatten(), nn.Linear(widths[-1] * _BOTTOM**2, 2 * latents))
+class Posterior(nn.Sequential):
+    """Layers whose outputs are two halves: the latents' means, and their spreads."""
 
     def posterior(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The mean of the latents, and the logarithm of their variance."""
@@ -37,12 +28,25 @@ class Encoder(nn.Sequential):
         return mean, (spread - 3).clamp(-12, 4)
 
 
+class Encoder(Posterior):
+    def __init__(self, channels: int, latents: int, width: int) -> None:
+        widths, layers = _widths(width), list[nn.Module]()
+        for inputs, outputs in zip([channels, *widths], widths, strict=False):
+            layers += [
+                nn.Conv2d(inputs, outputs, 4, 2, 1),
+                nn.BatchNorm2d(outputs),
+                nn.LeakyReLU(SLOPE),
+                block(outputs),
+            ]
+        super().__init__(*layers, nn.Flatten(), nn.Linear(widths[-1] * _BOTTOM**2, 2 * latents))
+
+
 class Generator(nn.Sequential):
     def __init__(self, channels: int, latents: int, width: int) -> None:
         widths, layers = _widths(width)[::-1], list[nn.Module]()
         for inputs, outputs in itertools.pairwise(widths):
             layers += [
-                _block(inputs),
+                block(inputs),
                 nn.Upsample(scale_factor=2),
                 nn.Conv2d(inputs, outputs, 3, padding=1),
                 nn.BatchNorm2d(outputs),
@@ -53,7 +57,7 @@ class Generator(nn.Sequential):
             nn.Unflatten(1, (_BOTTOM, _BOTTOM, widths[0])),
             _ChannelsFirst(),
             *layers,
-            _block(width),
+            block(width),
             nn.Conv2d(width, 4 * channels, 3, padding=1),
             nn.PixelShuffle(2),
         )

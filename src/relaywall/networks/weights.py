@@ -10,9 +10,10 @@ import torch
 
 from relaywall.core.errors import InputError
 from relaywall.networks.colour import ColourRemapper
+from relaywall.networks.colour_spatial import SpatialColourRemapper
 from relaywall.networks.denoiser import Denoiser
 from relaywall.networks.lfe import LFENetwork
-from relaywall.networks.lidar import LidarRemapper, LidarUNet
+from relaywall.networks.lidar import AnyPoseRemapper, AnyPoseUNet, LidarRemapper, LidarUNet
 from relaywall.networks.network import Network
 from relaywall.networks.recognizer import Recognizer
 from relaywall.networks.refiner import Refiner
@@ -31,7 +32,10 @@ ARCHITECTURES: dict[str, type[Network]] = {
         Recognizer,
         LidarRemapper,
         LidarUNet,
+        AnyPoseRemapper,
+        AnyPoseUNet,
         ColourRemapper,
+        SpatialColourRemapper,
     )
 }
 _HALVED_FROM = 4096

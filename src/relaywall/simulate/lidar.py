@@ -47,7 +47,7 @@ class Returns:
 
 
 def trace(meshes: Sequence[Mesh], rig: Rig, samples: int = SAMPLES) -> Returns:
-    """The noise-free returns of matt meshes, which must be out of the lidar's view."""
+    """The noise-free returns of meshes, which must be out of the lidar's view."""
     depths = rig.wall_depths()
     ranges = np.nan_to_num(depths * RANGE_OVER_DEPTH, nan=1e3)
     back = -rig.rays() / RANGE_OVER_DEPTH[..., None]
@@ -117,6 +117,17 @@ def _require_hidden(meshes: Sequence[Mesh], rig: Rig) -> None:
         )
 
 
+def _returned(samples: np.ndarray, lobes: np.ndarray, rig: Rig) -> np.ndarray:
+    """Each sample's area times its BRDF, for light that goes back the way it came.
+
+    That way is taken from the lidar's mirror image, since the wall's lobe is the narrower.
+    """
+    ways = samples[:3] + np.array([0, 0, rig.distance])[:, None]
+    squared = (ways * samples[3:6]).sum(0) ** 2 / np.square(ways).sum(0)
+    glossy = samples[7] / (1 - squared * (1 - samples[7])) ** 2 / (4 * squared.clip(0.01))
+    return (lobes[0] + lobes[1] * glossy + lobes[2]) / np.pi
+
+
 def _histograms(
     meshes: Sequence[Mesh],
     rig: Rig,
@@ -139,7 +150,7 @@ def _histograms(
         beams[:, :2].clip(mirrored.min(0) - spread, mirrored.max(0) + spread), [(0, 0), (0, 1)]
     )
     eyes, corners, shares = blended_eyes(near, (len(near),), _EYES)
-    table = np.vstack([samples[:6], lobes[0].sum(0) / np.pi]).astype(np.float32, "C")
+    table = np.vstack([samples[:6], _returned(samples, lobes[0], rig)]).astype(np.float32, "C")
     seen = seen_in_kernels(vertices.astype(np.float32), faces, table, eyes.astype(np.float32, "C"))
     shown = np.flatnonzero(seen.any(0))
     spare = [(0, 0), (0, -len(shown) % LANES)]

@@ -53,6 +53,15 @@ class Rig(Options):
         return self.window_y + self._offsets
 
     @property
+    def window_middle(self) -> np.ndarray:
+        return np.array([self.window_x, self.window_y, self.window_z])
+
+    @property
+    def pixel(self) -> float:
+        """Metres between the depth map's pixels."""
+        return self.window_size / (PIXELS - 1)
+
+    @property
     def _offsets(self) -> np.ndarray:
         return np.linspace(0.5, -0.5, PIXELS) * self.window_size
 

@@ -42,7 +42,7 @@ class ColourTask(RemappingTask):
         self.train, held_out = (
             read_pairs(Path(options.pairs), split)
             if options.pairs
-            else {"pictures": load_pictures(options.pictures, split, count, assignment.data)}
+            else self.pictures(split, count, assignment.data)
             for split, count in (
                 ("train", options.count),
                 ("validation", min(options.count, _VALIDATION)),
@@ -62,6 +62,20 @@ class ColourTask(RemappingTask):
         )
         self.held_out = self._seen(held_out, np.arange(len(held_out["pictures"])), rng)
 
+    def pictures(self, split: str, count: int, data: Path) -> Arrays:
+        return {"pictures": load_pictures(self.options.pictures, split, count, data)}
+
+    def varied(self, picture: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
+        """Turned, mirrored, tinted, or else plain patches: a screen can show any of these."""
+        picture = np.rot90(picture, int(rng.integers(4)), (1, 2))[..., :: rng.choice([-1, 1])]
+        gains = 1 - 0.9 * rng.random(3) ** 3 * (rng.random() < 0.5)
+        picture = picture[rng.permutation(3)] * gains[:, None, None].astype(np.float32)
+        if rng.random() < 0.15:  # patches of pure colour
+            cells = 2 ** int(rng.integers(1, 3))
+            patches = rng.uniform(-0.5, 1.5, (3, cells, cells)).clip(0, 1).astype(np.float32)
+            return np.kron(patches, np.ones((SIDE // cells,) * 2, np.float32))
+        return picture
+
     def _seen(
         self, arrays: Arrays, chosen: np.ndarray, rng: np.random.Generator, vary: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -70,7 +84,9 @@ class ColourTask(RemappingTask):
         if "walls" in arrays:
             walls, depths = arrays["walls"][chosen], arrays["depths"][chosen]
         else:
-            pictures = np.stack([_varied(each, rng) for each in pictures]) if vary else pictures
+            if vary:
+                pairs = zip(pictures, chosen, strict=True)
+                pictures = np.stack([self.varied(*pair, rng) for pair in pairs])
             idle = vary and self.options.stage == "generator"
             walls = pictures if idle else photograph(pictures, self.rig, rng)
             depths = np.broadcast_to(self.rig.camera_depths(), walls[:, 0].shape)
@@ -82,9 +98,10 @@ class ColourTask(RemappingTask):
         )
 
     def examples(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        return self._seen(
-            self.train, rng.integers(len(self.train["pictures"]), size=count), rng, vary=True
-        )
+        return self._seen(self.train, self.choose(count, rng), rng, vary=True)
+
+    def choose(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.integers(len(self.train["pictures"]), size=count)
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
         walls, depths, pictures = (each.to(self.network.device) for each in batch)
@@ -115,15 +132,3 @@ class ColourTask(RemappingTask):
             shown = (walls[index] / walls.max()) ** (1 / GAMMA), pictures[index], made[index]
             sheet.add(f"picture {index}", [each.permute(1, 2, 0).numpy() for each in shown])
         return Validation(score, {"psnr": score}, sheet)
-
-
-def _varied(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Turned, mirrored, tinted, or else plain patches: a screen can show any of these."""
-    picture = np.rot90(picture, int(rng.integers(4)), (1, 2))[..., :: rng.choice([-1, 1])]
-    gains = 1 - 0.9 * rng.random(3) ** 3 * (rng.random() < 0.5)
-    picture = picture[rng.permutation(3)] * gains[:, None, None].astype(np.float32)
-    if rng.random() < 0.15:  # patches of pure colour
-        cells = 2 ** int(rng.integers(1, 3))
-        patches = rng.uniform(-0.5, 1.5, (3, cells, cells)).clip(0, 1).astype(np.float32)
-        return np.kron(patches, np.ones((SIDE // cells,) * 2, np.float32))
-    return picture

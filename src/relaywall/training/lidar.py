@@ -31,8 +31,46 @@ class LidarOptions(StageOptions):
     validation: int = option("count", "Validation scenes.", 250, limits=(1, 1e6))
 
 
-class LidarTask(RemappingTask):
-    """On simulated scenes, unless `recorded` gives the two splits and the bare wall's intensity."""
+class DepthTask(RemappingTask):
+    """The losses and the validation of a depth map. `held_out` has `inputs` and `depths`."""
+
+    held_out: Arrays
+
+    def encodable(self, targets: Tensor) -> Tensor:
+        return torch.stack([targets.nan_to_num(), targets.isfinite().float()], 1)
+
+    def picture_losses(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        depth, surface = self.encodable(targets).unbind(1)
+        logits, area = MASK_GAIN * outputs[:, 1], surface.sum((1, 2))
+        squares = ((outputs[:, 0] - depth).square() * surface).sum((1, 2)) / area.clamp_min(1)
+        shared = (logits.sigmoid() * surface).sum((1, 2))
+        overlap = (shared + 1) / (logits.sigmoid().sum((1, 2)) + area - shared + 1)
+        return {
+            "depth": (squares + 1e-4).sqrt().mean(),
+            "mask": binary_cross_entropy_with_logits(logits, surface) + 0.5 * (1 - overlap.mean()),
+        }
+
+    def validate(self, network: Any) -> Validation:
+        inputs, rig = self.held_out["inputs"], network.design
+        _, depths = surface_of(self.outputs(network, inputs, self.held_out["depths"]))
+        pairs = list(
+            zip(in_metres(depths, rig), in_metres(self.held_out["depths"], rig), strict=True)
+        )
+        errors = np.ma.masked_invalid([depth_rmse(*pair, rig.window_z) for pair in pairs])
+        metrics = {
+            "depth_rmse": float(errors.filled(0).sum() / max(errors.count(), 1)),
+            "iou": float(np.mean([iou(*pair) for pair in pairs])),
+        }
+        sheet = Sheet(["truth", "network"])
+        for index, (depth, truth) in enumerate(pairs[:_SHOWN]):
+            sheet.add(f"scene {index}", [truth, depth])
+        return Validation(
+            metrics["iou"] - 4 * metrics["depth_rmse"] / rig.window_size, metrics, sheet
+        )
+
+
+class LidarTask(DepthTask):
+    """One rig, simulated unless `recorded` gives the two splits and the bare wall's intensity."""
 
     Options = LidarOptions
 
@@ -65,38 +103,6 @@ class LidarTask(RemappingTask):
                 rng.standard_normal(inputs[:, 2:].shape, np.float32)
             )
         return inputs, depths
-
-    def encodable(self, targets: Tensor) -> Tensor:
-        return torch.stack([targets.nan_to_num(), targets.isfinite().float()], 1)
-
-    def picture_losses(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        depth, surface = self.encodable(targets).unbind(1)
-        logits, area = MASK_GAIN * outputs[:, 1], surface.sum((1, 2))
-        squares = ((outputs[:, 0] - depth).square() * surface).sum((1, 2)) / area.clamp_min(1)
-        shared = (logits.sigmoid() * surface).sum((1, 2))
-        overlap = (shared + 1) / (logits.sigmoid().sum((1, 2)) + area - shared + 1)
-        return {
-            "depth": (squares + 1e-4).sqrt().mean(),
-            "mask": binary_cross_entropy_with_logits(logits, surface) + 0.5 * (1 - overlap.mean()),
-        }
-
-    def validate(self, network: Any) -> Validation:
-        inputs, rig = self.held_out["inputs"], network.design
-        _, depths = surface_of(self.outputs(network, inputs, self.held_out["depths"]))
-        pairs = list(
-            zip(in_metres(depths, rig), in_metres(self.held_out["depths"], rig), strict=True)
-        )
-        errors = np.ma.masked_invalid([depth_rmse(*pair, rig.window_z) for pair in pairs])
-        metrics = {
-            "depth_rmse": float(errors.filled(0).sum() / max(errors.count(), 1)),
-            "iou": float(np.mean([iou(*pair) for pair in pairs])),
-        }
-        sheet = Sheet(["right intensity", "truth", "network"])
-        for index, (depth, truth) in enumerate(pairs[:_SHOWN]):
-            sheet.add(f"scene {index}", [inputs[index, 1].astype(float) / 3, truth, depth])
-        return Validation(
-            metrics["iou"] - 4 * metrics["depth_rmse"] / rig.window_size, metrics, sheet
-        )
 
 
 def require_hidden_light(examples: Arrays) -> None:

@@ -12,7 +12,9 @@ from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
 from relaywall.datasets.objects import BUILT_IN
 from relaywall.networks.weights import ARCHITECTURES, SHIPPED
+from relaywall.training.any_pose import AnyPoseTask
 from relaywall.training.colour import ColourTask
+from relaywall.training.colour_spatial import SpatialColourTask
 from relaywall.training.lidar import LidarTask
 from relaywall.training.pictures import PictureTask
 from relaywall.training.recognition import RecognitionTask
@@ -29,7 +31,10 @@ TASKS: dict[str, type[Task]] = {
     "recognizer": RecognitionTask,
     "lidar": LidarTask,
     "lidar_unet": LidarTask,
+    "lidar_any_pose": AnyPoseTask,
+    "lidar_any_pose_unet": AnyPoseTask,
     "colour": ColourTask,
+    "colour_spatial": SpatialColourTask,
 }
 _SECTIONS = ("network", "task", "training", "scenes")
 

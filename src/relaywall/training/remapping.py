@@ -59,7 +59,7 @@ class RemappingTask(Task):
         mean, spread = network.encoder.posterior(channels_last(self.encodable(targets)))
         if stage == "generator":
             outputs = network.generate(mean + (spread / 2).exp() * torch.randn_like(mean))
-            divergence = (mean.square() + spread.exp() - 1 - spread).sum(1).mean() / 2
+            divergence = (mean.square() + spread.exp() - 1 - spread).sum() / (2 * len(mean))
             return self.picture_losses(outputs, targets) | {
                 "kl": self.options.divergence * divergence
             }

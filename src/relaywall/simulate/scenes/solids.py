@@ -27,6 +27,16 @@ def box(centre: Point, size: Point, colour: Point, taper: Point = (1, 1)) -> Mes
     return _prism(centre - rise + ring, centre + rise + ring * [taper[0], 1, taper[1]], colour)
 
 
+def ellipsoid(centre: Point, axes: np.ndarray, colour: Point, sides: int = 12) -> Mesh:
+    """The rows of `axes` are its three half axes."""
+    down, around = np.indices((sides // 2 + 1, sides)) * 2 * np.pi / sides
+    ball = np.stack([np.sin(down) * np.cos(around), np.cos(down), np.sin(down) * np.sin(around)])
+    here = np.arange(sides // 2 * sides).reshape(-1, sides)
+    after = np.roll(here, -1, 1)
+    faces = np.stack([here, after, after + sides, here, after + sides, here + sides], -1)
+    return Mesh(centre + ball.reshape(3, -1).T @ axes, faces.reshape(-1, 3), np.asarray(colour))
+
+
 def _prism(bottom: np.ndarray, top: np.ndarray, colour: Point) -> Mesh:
     sides = len(bottom)
     here = np.arange(sides)
