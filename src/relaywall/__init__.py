@@ -9,6 +9,7 @@ from relaywall.io.loading import load, load_frames
 from relaywall.io.results import load_result, save_result
 from relaywall.io.writers import save
 from relaywall.methods.base import Method
+from relaywall.pipeline.calibration import Calibration, calibrate
 from relaywall.pipeline.recognition import Recognition, recognize
 from relaywall.pipeline.steps import reconstruct
 from relaywall.pipeline.stream import Stream
@@ -16,6 +17,7 @@ from relaywall.simulate.renderer import render
 
 __version__ = "0.2.0"
 __all__ = [
+    "Calibration",
     "Capture",
     "Method",
     "Recognition",
@@ -24,6 +26,7 @@ __all__ = [
     "Scan",
     "Stream",
     "TimeAxis",
+    "calibrate",
     "load",
     "load_frames",
     "load_result",

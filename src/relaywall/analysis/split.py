@@ -8,6 +8,7 @@ import numpy as np
 from relaywall.analysis.view import fine_lattice
 from relaywall.core.capture import Capture
 from relaywall.core.scan import Scan
+from relaywall.preprocess.deconvolution import deconvolved
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,9 @@ class Split:
         # Counts that were shifted by part of a bin are whole only on average.
         photons = np.floor(photons + np.float32(0.999) * rng.random(len(lit), np.float32))
         noise[lit] = _thinned(photons, share, rng) / share - photons
-        return cls(capture, capture.with_rows(noise), share, None)
+        # The light went through the response's filter, and so did its noise.
+        filtered = deconvolved(counts.with_rows(noise))
+        return cls(capture, capture.with_rows(filtered.rows), share, None)
 
     @property
     def part(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from relaywall import __version__
+from relaywall.cli.calibrate import calibrate
 from relaywall.cli.colour import colour
 from relaywall.cli.compare import compare
 from relaywall.cli.console import complain, progress_bars
@@ -40,6 +41,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     compare,
     recognize,
     info,
+    calibrate,
     convert,
     fetch,
     simulate,

@@ -72,7 +72,7 @@ else:
     SolvingFlags = _flags(
         "Solving",
         _SOLVING,
-        _of_options(OPTIONS)
+        _of_options({k: each for k, each in OPTIONS.items() if k != "correction"})
         | {
             "no_background": (bool, "Keep ambient light, dark counts and the instrument's pattern.")
         },

@@ -3,10 +3,12 @@
 from functools import partial
 from pathlib import Path
 
+from relaywall.cli.calibrate import calibration_of
 from relaywall.cli.console import printable, say
 from relaywall.cli.description_offer import offered_description
 from relaywall.cli.flags import ReadingFlags, reading_keys, typed
 from relaywall.core.capture import Capture
+from relaywall.core.errors import GeometryError, RelaywallError
 from relaywall.core.units import LIGHT_SPEED
 from relaywall.io.loading import Loaded, read
 from relaywall.io.outputs import named_file, require_writable, write_whole
@@ -15,7 +17,13 @@ from relaywall.preprocess.diagnosis import diagnose
 
 
 def info(
-    file: Path, /, *, plot: bool = False, out: Path | None = None, reading: ReadingFlags = None
+    file: Path,
+    /,
+    *,
+    plot: bool = False,
+    out: Path | None = None,
+    calibrate: bool = True,
+    reading: ReadingFlags = None,
 ) -> None:
     """Say what a file holds and what looks wrong; for an unknown one, print a description.
 
@@ -27,6 +35,8 @@ def info(
         Also draw the scan and the summed histogram.
     out
         The .png for that plot, or its folder. By default NAME_info.png in this folder.
+    calibrate
+        Also report what 'relaywall calibrate' finds, which takes some seconds.
     """
     picture = named_file(out or Path(), f"{file.absolute().stem}_info.png")
     if plot or out:
@@ -44,6 +54,8 @@ def info(
         *_light(loaded.capture.grey()),
     ]:
         say(f"  {label:14}{text}")
+    for line in _calibration(file, typed(reading), loaded) if calibrate else ():
+        say(f"  {line}")
     if plot or out:
         from relaywall.view.scan_plot import write_scan_plot
 
@@ -59,6 +71,19 @@ def _first_frame(file: Path, flags: dict[str, str]) -> Loaded:
         if "frame" in flags:
             raise
         return read(file, *reading_keys(flags | {"frame": "0"}))
+
+
+def _calibration(file: Path, flags: dict[str, str], loaded: Loaded) -> list[str]:
+    flags = flags | (
+        {} if loaded.description.frame is None else {"frame": str(loaded.description.frame)}
+    )
+    try:
+        found = calibration_of(file, flags, loaded)
+    except GeometryError as error:
+        return [f"{'looks wrong':14}{error}"]
+    except RelaywallError as error:
+        return [f"{'calibration':14}not done: {error}"]
+    return ["calibration", *(f"  {line}" for line in str(found).splitlines())]
 
 
 def _both(seconds: float) -> str:

@@ -24,6 +24,7 @@ def recognize(
     out: Path = Path("out"),
     weights: Path | None = None,
     background: str | None = None,
+    calibrate: bool = True,
     json: bool = False,
     device: str = "auto",
     reading: ReadingFlags = None,
@@ -40,6 +41,8 @@ def recognize(
         A recognizer's weights of your own, in place of the shipped ones.
     background
         A file with a capture of the empty room, to subtract.
+    calibrate
+        Check the geometry against the light first.
     json
         Print only found, label, probabilities, box and distance, as JSON.
     device
@@ -51,7 +54,9 @@ def recognize(
     loaded = read(file, *reading_keys(typed(reading)))
     capture, origin = loaded.capture, origin_of_capture(loaded)
     room = with_empty_room({"background": background or True}, typed(reading))
-    found = recognition.recognize(capture, weights=weights, device=device, **room)
+    found = recognition.recognize(
+        capture, weights=weights, calibrate=calibrate, device=device, **room
+    )
     draw = partial(write_boxed, found.picture, found.box, printable(found.summary()), origin)
     with redirect_stdout(sys.stderr if json else sys.stdout):
         write_and_say(out, {PICTURE: draw}, origin)

@@ -8,6 +8,7 @@ import numpy as np
 
 from relaywall.core.arrays import real_array
 from relaywall.core.errors import InputError
+from relaywall.core.response import Response
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 
@@ -21,7 +22,8 @@ class Capture:
     A colour capture has an axis of red, green and blue before those. A histogram that is NaN
     throughout marks a point that was not measured. `illumination`, where known, is the factor by
     which each histogram is brighter for how its point was lit. `pulse_width` (seconds) and
-    `spot_radius` (metres) describe the instrument, where known.
+    `spot_radius` (metres) describe the instrument, where known. So does a measured `response`,
+    which may be given as one histogram on the capture's bins.
     """
 
     histograms: np.ndarray
@@ -30,6 +32,7 @@ class Capture:
     illumination: np.ndarray | None = None
     pulse_width: float | None = None
     spot_radius: float | None = None
+    response: Response | None = None
 
     def __post_init__(self) -> None:
         histograms = real_array(self.histograms, "Histograms", np.float32)
@@ -51,6 +54,8 @@ class Capture:
             raise InputError(
                 f"A spot radius of {self.spot_radius:g} m is implausible. Check the unit."
             )
+        if self.response is not None and not isinstance(self.response, Response):
+            object.__setattr__(self, "response", Response(self.response, self.time.bin_width))
         if self.illumination is not None:
             illumination = real_array(self.illumination, "The illumination", np.float64)
             usable = np.isfinite(illumination).all() and (illumination > 0).all()

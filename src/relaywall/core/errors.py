@@ -12,6 +12,10 @@ class InputError(RelaywallError, ValueError):
     """A file, array or setting that cannot be used as it is."""
 
 
+class GeometryError(InputError):
+    """The light contradicts the stated geometry, and cannot tell what is right."""
+
+
 class UnsupportedScanError(RelaywallError):
     """A method cannot honour the geometry of the scan."""
 

@@ -16,6 +16,7 @@ from relaywall.core.options import Options, option, require_known
 from relaywall.core.toml_files import read_toml
 from relaywall.core.units import parse_length, parse_time
 from relaywall.io.containers import BinaryLayout
+from relaywall.preprocess.correction import LINES
 
 Points = str | tuple[str | float, ...]
 VERSION = 1
@@ -127,6 +128,18 @@ def _time_zero(value: Any) -> str | float | Bins:
     return word if word in words else _time_or_bins(value)
 
 
+def _lines(value: Any) -> str:
+    if (words := " ".join(re.split(r"[\s_-]+", _text(value).lower()))) not in LINES:
+        raise InputError(f"'{value}' names no lines. {suggest(words, LINES)}")
+    return words
+
+
+def _points_along(value: Any) -> int:
+    if not re.fullmatch(r"[+-]?\d{1,4}", text := str(value).strip().replace("\u2212", "-")):
+        raise InputError(f"{value!r} is not a whole number of points.")
+    return int(text)
+
+
 def _key(read: Callable[[Any], Any], help: str, *, has_unit: bool = False) -> Any:
     return option("own", help, read=read, has_unit=has_unit)
 
@@ -226,6 +239,25 @@ class Description(Options):
     )
     pulse_width: float | None = _measure(_time, "The instrument's pulse width, like 70ps.")
     spot_radius: float | None = _measure(_length, "The radius of its spot on the wall, like 1cm.")
+    response: str | None = _key(
+        _text, "Its measured response (IRF): FILE or FILE:NAME, one histogram on the same bins."
+    )
+    reverse: str | None = _key(
+        _lines, f"Lines of the lattice to turn round, counted from 0: {', '.join(LINES)}."
+    )
+    backlash: tuple[int, ...] | None = _key(
+        _several(_points_along, 1, 2), "Points by which odd rows lag, and odd columns, like 2,0."
+    )
+    delay: float | None = _measure(_time, "By how much time zero is later still, like 300ps.")
+    delays: str | None = _key(_text, "An array of such seconds, one a histogram.")
+    wall_points: str | None = _key(_text, "An array of a confocal scan's true points, in metres.")
+    resize: tuple[float, ...] | None = _measure(
+        _several(_length, 1, 2), "The true wall size of any scan, like 82cm, or width,height."
+    )
+    fixed_point: tuple[float, ...] | None = _measure(
+        _several(_length, 3), "Where one end truly stayed on the wall, like 10cm,0m,0m."
+    )
+    confocal: bool | None = option("switch", "Both ends moved together, whatever the file says.")
 
     @classmethod
     def of(cls, keys: Mapping[str, Any]) -> "Description":
@@ -237,6 +269,11 @@ class Description(Options):
     def read(cls, path: Path) -> "Description":
         """Read a TOML description."""
         values = read_toml(path, VERSION)
+        for key in values.keys() & {"response", "delays", "wall_points"}:
+            reference = str(values[key])
+            # A rig's own files lie beside its description, wherever the captures are.
+            if any((path.parent / k).is_file() for k in (reference, reference.rpartition(":")[0])):
+                values[key] = str(path.parent.absolute() / reference)
         try:
             return cls.parse(values)
         except InputError as error:

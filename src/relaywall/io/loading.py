@@ -12,6 +12,7 @@ from relaywall.core.errors import InputError
 from relaywall.io.array_choice import histogram_array
 from relaywall.io.containers import Container
 from relaywall.io.containers.folders import is_series
+from relaywall.io.corrections import corrected
 from relaywall.io.described import read_described
 from relaywall.io.description import Description, find_description
 from relaywall.io.formats import native, recognise, stanford_fk
@@ -19,6 +20,7 @@ from relaywall.io.outputs import is_ours
 from relaywall.io.recognised import read_recognised
 from relaywall.io.shipped_descriptions import description_hints
 from relaywall.io.sources import SequenceError, Sources, UndescribedError
+from relaywall.preprocess.correction import Correction
 from relaywall.preprocess.resample import downsample
 from relaywall.preprocess.wall import as_seen_from_wall, first_bins
 
@@ -29,7 +31,8 @@ _FOLDERS_DESCRIPTION = "capture.toml"
 class Loaded:
     """A capture, the name of its format, what was assumed in reading it, and all its files.
 
-    Its light is the `part` (array, channels, rows and frame) of the `measurement` files.
+    Its light is the `part` (array, channels, rows and frame) of the `measurement` files. It was
+    read by the `description`, from the files `descriptions`, and has the `correction` applied.
     """
 
     capture: Capture
@@ -38,6 +41,9 @@ class Loaded:
     files: tuple[Path, ...]
     measurement: tuple[Path, ...]
     part: tuple[object, ...]
+    description: Description
+    descriptions: tuple[Path, ...]
+    correction: Correction
 
 
 def load(path: str | Path, description: str | Path | None = None, **keys: Any) -> Capture:
@@ -129,14 +135,18 @@ def _read(description: Description, sources: Sources, files: list[Path]) -> Load
     frame = description.frame if sources.frame_count > 1 and not sources.in_turn else None
     if frame is not None:
         sources.note(f"frame {frame} of {sources.frame_count}")
+    capture, correction = corrected(_finish(capture, description), description, sources)
     opened = (path for each in sources.opened.values() for path in each.files or [each.path])
     return Loaded(
-        _finish(capture, description),
+        capture,
         f"{format} ({file.kind})",
         tuple(sources.notes),
         (*files, *opened),
         file.files or (file.path,),
         (name, description.channel, description.rows, frame),
+        description,
+        tuple(files),
+        correction,
     )
 
 

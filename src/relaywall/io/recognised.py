@@ -1,6 +1,5 @@
 """Reading a file of a known layout, with the corrections that a user gives."""
 
-import dataclasses
 import math
 from types import ModuleType
 
@@ -8,11 +7,22 @@ import numpy as np
 
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
+from relaywall.io.corrections import KEYS
 from relaywall.io.description import Description
 from relaywall.io.sources import SequenceError, Sources
 from relaywall.io.time_zero import timed
+from relaywall.preprocess.correction import resized, scanned_bounds
 
-_FOR_ANY_FORMAT = {"file", "bins", "downsample", "pulse_width", "spot_radius", "wall_size"}
+_FOR_ANY_FORMAT = {
+    "file",
+    "bins",
+    "downsample",
+    "pulse_width",
+    "spot_radius",
+    "wall_size",
+    "response",
+    *KEYS,
+}
 _TIMING = {"time_zero", "start", "periodic", "time_table", "time_table_unit"}
 
 
@@ -37,25 +47,8 @@ def read_recognised(layout: ModuleType, description: Description, sources: Sourc
             "--histograms, and describe it in full."
         )
     if description.wall_size:
-        capture = _resized(capture, description.wall_size, sources)
+        stated, capture = capture, resized(capture, description.wall_size)
+        if capture is not stated:
+            extent = "{:.3g} by {:.3g} m".format(*np.ptp(scanned_bounds(stated.scan), axis=0))
+            sources.note(f"wall size corrected from the layout's {extent}")
     return timed(capture, description, sources) if given.keys() & _TIMING else capture
-
-
-def _resized(capture: Capture, size: tuple[float, ...], sources: Sources) -> Capture:
-    """With the scan stretched about its middle. A fixed point keeps its place within it."""
-    scan, bounds = capture.scan, capture.scan.bounds[:, :2]
-    if scan.lattice:
-        bounds = np.array([scan.lattice.x[[-1, 0]], scan.lattice.y[[-1, 0]]]).T
-    extent = np.ptp(bounds, axis=0)
-    if not extent.all() or (len(size) == 1 and not math.isclose(*extent, rel_tol=0.1)):
-        raise InputError(
-            f"The scan is {extent[0]:.3g} m wide and {extent[1]:.3g} m high, so one wall_size "
-            "cannot correct it. Give its width and its height, or leave it out."
-        )
-    scale = np.append(np.array(size) / (extent if len(size) == 2 else np.full(2, extent.max())), 1)
-    if np.allclose(scale, 1, 1e-6):
-        return capture
-    sources.note(f"wall size corrected from the layout's {extent[0]:.3g} by {extent[1]:.3g} m")
-    middle = np.append(bounds.mean(0), 0)
-    laser, sensor = (middle + (each - middle) * scale for each in (scan.laser, scan.sensor))
-    return dataclasses.replace(capture, scan=dataclasses.replace(scan, laser=laser, sensor=sensor))

@@ -57,6 +57,8 @@ def configure(
     cleaning = {name: given.pop(name) for name in Cleaning.options() if name in given}
     if isinstance(room := cleaning.get("background"), str | PurePath):
         cleaning["background"] = load(str(room))
+    if not preprocess:  # these are off already
+        cleaning = {k: v for k, v in cleaning.items() if v or k not in ("calibrate", "flatten")}
     if cleaning and not preprocess:
         raise InputError(f"{', '.join(cleaning)} cannot be set while preprocessing is off.")
     if method == Auto.name:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from relaywall.analysis.analysis import analyse
 from relaywall.core.capture import Capture, require_light
 from relaywall.core.errors import InputError, TooBigError, UnsupportedScanError
 from relaywall.core.progress import track
@@ -15,8 +14,8 @@ from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.auto import Auto
 from relaywall.methods.base import Method
 from relaywall.methods.registry import METHODS, OPTIONS, AnyMethod, as_method, configure
-from relaywall.pipeline.steps import solved
-from relaywall.preprocess.cleaning import Cleaning, clean
+from relaywall.pipeline.steps import analysed, solved
+from relaywall.preprocess.cleaning import Cleaning, as_solved
 
 _WORTH_REPEATING = 3.0  # seconds
 
@@ -40,7 +39,7 @@ def compare(
         own = {key: value for key, value in options.items() if key in known}
         cleaning, method = configure(each, {"confidence": False} | own)
         try:
-            method.require(capture)
+            method.require(as_solved(capture, cleaning))
         except UnsupportedScanError:
             if named:
                 raise
@@ -52,7 +51,7 @@ def compare(
         raise InputError(f"None of these methods has the option '{key}'. Leave it out.")
     started = time.perf_counter()
     widest = min((each.view for each in methods), key=lambda view: view.keeps_lattice)
-    analysis = analyse(clean(capture, cleaning), widest, device)
+    analysis = analysed(capture, cleaning, widest, device)
     shared, results = time.perf_counter() - started, []
     for method in track(methods, "Comparing"):
         times: list[float] = []

@@ -104,7 +104,7 @@ def _within(whole: Grid, volume: np.ndarray | None, part: Grid) -> np.ndarray | 
 
 def _settings(method: Method, problem: Problem) -> dict[str, Any]:
     options = problem.analysis.cleaned.options
-    cleaning = options.values() | {"rebin": problem.rebin} if options else {}
+    cleaning = options.settings() | {"rebin": problem.rebin} if options else {}
     return {"preprocess": options is not None, **cleaning, **method.values()}
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from relaywall.analysis.analysis import analyse
 from relaywall.core.capture import Capture, require_capture, require_light
 from relaywall.core.devices import choose_device
 from relaywall.core.reconstruction import Reconstruction
@@ -17,8 +16,8 @@ from relaywall.methods.base import Solution
 from relaywall.methods.lfe import LFE, shown
 from relaywall.methods.registry import configure
 from relaywall.pipeline.finish import finish
-from relaywall.pipeline.steps import within_sight
-from relaywall.preprocess.cleaning import clean
+from relaywall.pipeline.steps import analysed, within_sight
+from relaywall.preprocess.cleaning import as_solved
 
 if TYPE_CHECKING:
     import torch
@@ -75,12 +74,14 @@ def recognize(
     *,
     weights: str | Path | None = None,
     background: bool | Capture = True,
+    calibrate: bool = True,
     device: str | torch.device = "auto",
 ) -> Recognition:
     """Name and locate the hidden object of a confocal lattice (Chen et al., 2020, section 6).
 
     Heads on LFE's features give the class, and the box and distance in metres. `weights` is a
-    recognizer's file of your own, and `background` a capture of the empty room.
+    recognizer's file of your own, and `background` a capture of the empty room. `calibrate` is
+    as for `reconstruct`.
     """
     import torch
 
@@ -88,10 +89,10 @@ def recognize(
 
     require_capture(capture, "recognize")
     require_light(capture)
-    cleaning, _ = configure(LFE, {"background": background})
+    cleaning, _ = configure(LFE, {"background": background, "calibrate": calibrate})
     chosen, method = choose_device(device), LFE(weights=str(weights) if weights else None)
-    (network := load_recognizer(weights).to(chosen)).require(capture)
-    analysis = analyse(clean(capture.grey(), cleaning), method.view, chosen)
+    (network := load_recognizer(weights).to(chosen)).require(as_solved(capture, cleaning))
+    analysis = analysed(capture.grey(), cleaning, method.view, chosen)
     analysis = within_sight(analysis, method)
     method = method.filled(confidence=False).with_choices(analysis)
     problem = method.problem(analysis)

@@ -1,4 +1,4 @@
-"""The one pass of a capture: clean, analyse, choose, solve and finish."""
+"""The one pass of a capture: clean, calibrate, analyse, choose, solve and finish."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from relaywall.analysis.analysis import Analysis, analyse
+from relaywall.analysis.view import View
 from relaywall.core.capture import Capture, require_capture, require_light
 from relaywall.core.devices import choose_device
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Method, Plans
 from relaywall.methods.registry import AnyMethod, configure
 from relaywall.pipeline.finish import checked, finish
-from relaywall.preprocess.cleaning import clean
+from relaywall.preprocess.cleaning import Cleaning, as_solved, clean
 
 if TYPE_CHECKING:
     import torch
@@ -30,15 +31,30 @@ def reconstruct(
 
     `method` is a name, a `Method`, or your own `function(capture, grid)` that returns a volume.
     `options` are the method's and the cleaning's, with lengths in metres; what is not given is
-    chosen from the data. With `preprocess=False` nothing is: there is no gate, background removal
-    or rebinning, and one slice a time bin.
+    chosen from the data. The geometry is checked against the light, unless `calibrate=False`. With
+    `preprocess=False` there is no check, gate, background removal or rebinning, and one slice a
+    time bin.
     """
     require_capture(capture, "reconstruct")
     cleaning, chosen = configure(method, options, preprocess)
     require_light(capture)
-    chosen.require(capture)
-    processor = choose_device(device)
-    return solved(analyse(clean(capture, cleaning), chosen.view, processor), chosen)
+    chosen.require(as_solved(capture, cleaning))
+    return solved(analysed(capture, cleaning, chosen.view, choose_device(device)), chosen)
+
+
+def analysed(
+    capture: Capture, cleaning: Cleaning | None, view: View, device: torch.device
+) -> Analysis:
+    """Clean, calibrate and analyse. A mended geometry is cleaned and analysed again."""
+    analysis = analyse(clean(capture, cleaning), view, device)
+    if not (cleaning and cleaning.calibrate and analysis.scene):
+        return analysis
+    from relaywall.analysis.calibration.check import with_checked_geometry
+
+    return with_checked_geometry(
+        analysis,
+        lambda each: analyse(clean(capture, replace(cleaning, correction=each)), view, device),
+    )
 
 
 def solved(analysis: Analysis, method: Method, plans: Plans | None = None) -> Reconstruction:

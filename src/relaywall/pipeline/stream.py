@@ -21,8 +21,8 @@ from relaywall.core.scan import Scan
 from relaywall.methods.base import Method
 from relaywall.methods.multiband import Multiband
 from relaywall.methods.registry import AnyMethod, configure
-from relaywall.pipeline.steps import solved
-from relaywall.preprocess.cleaning import clean
+from relaywall.pipeline.steps import analysed, solved
+from relaywall.preprocess.cleaning import as_solved, clean
 from relaywall.preprocess.resample import rebin, with_bins
 from relaywall.preprocess.wall import as_seen_from_wall
 
@@ -58,7 +58,7 @@ class Stream:
         require_capture(like, "Stream")
         self._cleaning, self._method = configure(method, options, preprocess)
         self._like, self._device = like, choose_device(device)
-        self._method.require(like.grey())
+        self._method.require(as_solved(like.grey(), self._cleaning))
         if options.get("views"):
             raise InputError("views is for one capture. Leave it out, or choose a frame.")
         usual = _FEW_POINTS_AVERAGE if len(like.scan.separation) < FEW_POINTS else 1
@@ -66,6 +66,12 @@ class Stream:
         self._recent = deque[Capture](maxlen=self.average)
         self._plans = OrderedDict[Hashable, Any]()
         self._settled, self._wavelengths = not preprocess, list[float]()
+        if self._cleaning and self._cleaning.calibrate and self.average == 1:
+            found = analysed(like.grey(), self._cleaning, self._method.view, self._device).cleaned
+            assert found.options
+            self._cleaning = dataclasses.replace(
+                self._cleaning, correction=found.options.correction
+            )
         cleaned = clean(like.grey(), self._cleaning)
         light, self._has_pattern, self._count = (
             cleaned.light,
@@ -85,7 +91,7 @@ class Stream:
     @property
     def settings(self) -> dict[str, Any]:
         """The options that make a stream like this one."""
-        cleaning = self._cleaning.values() if self._cleaning else {}
+        cleaning = self._cleaning.settings() if self._cleaning else {}
         shared = {"preprocess": bool(self._cleaning), "average": self.average}
         return shared | cleaning | self._method.values()
 

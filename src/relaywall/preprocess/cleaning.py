@@ -19,7 +19,10 @@ from relaywall.preprocess.background import (
     late_levels,
     subtract_ambient,
 )
+from relaywall.preprocess.correction import Correction
+from relaywall.preprocess.deconvolution import deconvolved
 from relaywall.preprocess.empty_room import without_empty_room
+from relaywall.preprocess.flatten import flattening
 from relaywall.preprocess.gate import apply_gate, find_gate, without_wrapped_return
 from relaywall.preprocess.patterns import without_pattern
 from relaywall.preprocess.repair import find_faults, repair
@@ -33,6 +36,16 @@ def _background(value: Any) -> bool | Capture | str:
     if not isinstance(value, bool | np.bool_ | str | PurePath):
         raise InputError("it must be True, False, or a capture of the empty room.")
     return {"true": True, "false": False}.get(str(value).lower(), str(value))
+
+
+def _correction(value: Any) -> Correction:
+    if isinstance(value, Correction):
+        return value
+    try:  # as a result's settings hold it, where a file makes lists of tuples
+        values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in value.items()}
+        return Correction(**values)
+    except (AttributeError, TypeError):
+        raise InputError("it must be a result's or a calibration's correction.") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +66,24 @@ class Cleaning(Options):
         limits=(0, 1e4),
     )
     rebin: int | None = option("count", "Sum this many time bins into one.", limits=(1, 65536))
+    flatten: bool = option(
+        "switch", "Move a nearly flat, nearly even scan onto a lattice, for the fast solvers.", True
+    )
+    calibrate: bool = option(
+        "switch",
+        "Check the geometry against the light, and mend it where the cause is plain.",
+        True,
+    )
+    correction: Correction | None = option(
+        "own", "What calibration mended, to do again.", read=_correction
+    )
+
+    def settings(self) -> dict[str, Any]:
+        """As plain values that repeat a result. A mended geometry is not searched for again."""
+        values = self.values()
+        if not (correction := values.pop("correction")):
+            return values
+        return values | {"calibrate": False, "correction": correction.given()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,17 +112,25 @@ class Cleaned:
         values, time = as_seen_from_wall(self.recorded), self.capture.time
         if not self.options:
             return values
+        values = _flattened(values, self.options)[0]
         rows = np.zeros_like(self.capture.rows)
         first = np.searchsorted(time.paths, 2 * (self.options.gate or 0))
         rows[:, first : values.time.bins] = values.rows[:, first : time.bins]
-        return self.capture.with_rows(rows)
+        return dataclasses.replace(self.capture.with_rows(rows), response=values.response)
 
     def in_colour(self) -> Capture:
         """The light in red, green and blue, if it was given so."""
         if not self.given.is_colour:
             return self.capture
-        channels = (dataclasses.replace(self.given, histograms=k) for k in self.given.histograms)
-        lights = [clean(each, self.options).light for each in channels]
+        lights, options = [], self.options
+        for channel, histograms in enumerate(self.given.histograms):
+            room = self.options and self.options.background
+            if self.options and isinstance(room, Capture) and room.is_colour:
+                own = dataclasses.replace(room, histograms=room.histograms[channel])
+                options = dataclasses.replace(self.options, background=own)
+            lights.append(
+                clean(dataclasses.replace(self.given, histograms=histograms), options).light
+            )
         return dataclasses.replace(lights[0], histograms=np.stack([k.histograms for k in lights]))
 
 
@@ -99,7 +138,7 @@ def clean(
     given: Capture, options: Cleaning | None, check_timing: bool = True, seek_pattern: bool = True
 ) -> Cleaned:
     """With no options, only the legs and the uneven illumination are taken out."""
-    recorded, notes, ambient = given.grey(), [], 0.0
+    recorded, notes, ambient = given.grey(), list[str](), 0.0
     if options is None:
         return Cleaned(given, recorded, as_seen_from_wall(recorded), None)
     require_memory(
@@ -107,6 +146,8 @@ def clean(
         "Cleaning this capture",
         "Use --downsample or --bins, or pass --no-preprocess.",
     )
+    if correction := options.correction:
+        recorded, notes = correction(recorded), correction.notes(recorded)
     if options.repair and (faults := find_faults(recorded)).summary():
         recorded = repair(recorded, faults)
         notes.append(f"masked scan points and filled them in: {faults.summary()}")
@@ -116,7 +157,7 @@ def clean(
     levels = late_levels(light)
     if isinstance(room := options.background, Capture):
         room = repair(room.grey(), find_faults(room.grey())) if options.repair else room
-        light, ratio = without_empty_room(light, room)
+        light, ratio = without_empty_room(light, correction(room) if correction else room)
         notes.append(f"empty room: subtracted, at {ratio:.3g} times its exposure")
     light = continue_past_gates(without_wrapped_return(light))
     if options.background:
@@ -125,6 +166,9 @@ def clean(
     if light.time.includes_legs:
         notes.append("device legs removed")
     light = as_seen_from_wall(light)
+    if light.response:
+        notes.append("response: its tail and any satellite peaks are taken out")
+        light = deconvolved(light)
     gate = (find_gate(light, ambient) or 0.0) if options.gate is None else options.gate
     if 2 * gate >= light.time.paths[-1]:
         raise InputError(
@@ -137,6 +181,19 @@ def clean(
     if options.background and seek_pattern:
         light, peak = without_pattern(light, levels)
         notes += [f"pattern: up to {peak:.3g} a bin, alike at every point, subtracted"] * (peak > 0)
+    light, moved = _flattened(light, options)
+    notes += [moved] * bool(moved)
     return Cleaned(
         given, recorded, light, dataclasses.replace(options, gate=gate), tuple(notes), peak > 0
     )
+
+
+def as_solved(capture: Capture, options: Cleaning | None) -> Capture:
+    """With the scan that methods will get, for asking them whether they take it."""
+    moved = flattening(capture.scan) if options and options.flatten else None
+    return dataclasses.replace(capture, scan=moved.scan) if moved else capture
+
+
+def _flattened(light: Capture, options: Cleaning) -> tuple[Capture, str]:
+    moved = flattening(light.scan) if options.flatten else None
+    return (moved(light), moved.summary()) if moved else (light, "")

@@ -1,11 +1,13 @@
 """relaywall's own capture file. `io/writers.py` writes it, as HDF5 or MAT."""
 
+import dataclasses
 import zlib
 
 import numpy as np
 
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, require_version
+from relaywall.core.response import Response
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.io.containers import Container
@@ -13,7 +15,7 @@ from relaywall.io.description import Description
 from relaywall.io.sources import Sources
 
 NAME = "relaywall capture"
-VERSION = 1
+VERSION = 2  # adds the response, and is written only with one
 CAPTURE, SEQUENCE = "relaywall_capture_version", "relaywall_sequence_version"
 CHECKSUM = "checksum"
 
@@ -35,10 +37,13 @@ def read(file: Container, description: Description, sources: Sources) -> Capture
     illumination = file.floats("illumination") if file.has("illumination") else None
     if illumination is not None and len(scan.shape) == 1:  # MAT files have no 1-D arrays
         illumination = illumination.ravel()
-    instrument = (
+    width, radius = (
         file.number(name) if file.has(name) else None for name in ("pulse_width", "spot_radius")
     )
-    capture = Capture(histograms, scan, time, illumination, *instrument)
+    capture = Capture(histograms, scan, time, illumination, width, radius)
+    if file.has("response"):
+        response = Response(file.floats("response"), file.number("response_bin_width"))
+        capture = dataclasses.replace(capture, response=response)
     if file.has(CHECKSUM):
         stored = file.array(CHECKSUM).ravel()
         if arrays(capture)[CHECKSUM] not in stored[description.frame or 0 :][:1]:
@@ -52,7 +57,7 @@ def read(file: Container, description: Description, sources: Sources) -> Capture
 def arrays(capture: Capture) -> dict[str, np.ndarray]:
     """What the file holds, by name."""
     values = {
-        CAPTURE: VERSION,
+        CAPTURE: VERSION if capture.response else 1,
         "histograms": capture.histograms,
         "laser": capture.scan.laser,
         "sensor": capture.scan.sensor,
@@ -64,6 +69,8 @@ def arrays(capture: Capture) -> dict[str, np.ndarray]:
         "illumination": capture.illumination,
         "pulse_width": capture.pulse_width,
         "spot_radius": capture.spot_radius,
+        "response": capture.response and capture.response.counts,
+        "response_bin_width": capture.response and capture.response.bin_width,
     }
     held = {name: np.asarray(value) for name, value in values.items() if value is not None}
     return held | {CHECKSUM: np.asarray(_checksum(held), np.uint32)}

@@ -1,0 +1,129 @@
+"""The check of every capture's geometry: mend what is plain, and stop at what is ambiguous."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from relaywall.analysis.analysis import Analysis
+from relaywall.analysis.calibration.autofocus import MENDABLE, Finding, climb, find_fault, size
+from relaywall.analysis.calibration.lines import line_correction, line_orders
+from relaywall.analysis.calibration.sharpness import STATED, Sharpness, Trial
+from relaywall.analysis.scene import FEW_POINTS
+from relaywall.analysis.view import mirrored_axis
+from relaywall.core.capture import Capture
+from relaywall.core.errors import GeometryError
+from relaywall.core.units import LIGHT_SPEED
+from relaywall.preprocess.correction import Correction, scanned_bounds
+
+_CURVED = 0.065  # of the wall's size: so much can be a curved surface's doing, even with detail
+# A glint this far off, and this much sharper, takes a surface of a larger radius than its distance.
+_NO_CURVE, _OVERWHELMING = 0.42, 0.7
+_ROUNDS, _FINE = 5, 0.004
+
+
+def with_checked_geometry(analysis: Analysis, again: Callable[[Correction], Analysis]) -> Analysis:
+    """Under the geometry that the light calls for. `again` analyses a corrected capture."""
+    options = analysis.cleaned.options
+    assert options
+    whole, stated, refined = options.correction or Correction(), analysis.cleaned.recorded, False
+    for _ in range(_ROUNDS):
+        correction, note = _next_correction(analysis, stated)
+        if not correction and whole.resize and can_focus(analysis) and not refined:
+            # The mended geometry has opened shorter wavelengths, which tell the size better.
+            trial, refined = climb(Sharpness(analysis), STATED, [size]), True
+            correction = as_correction(
+                trial if abs(trial.x) > _FINE else STATED, analysis.cleaned.recorded
+            )
+        if not correction:
+            break
+        whole = whole.then(correction)
+        analysis = again(whole)
+    notes = (*analysis.cleaned.notes, note) if note else analysis.cleaned.notes
+    return dataclasses.replace(analysis, cleaned=dataclasses.replace(analysis.cleaned, notes=notes))
+
+
+def can_focus(analysis: Analysis) -> bool:
+    """Whether there is a scene, and a scan that could tell a sharp one from a blurred one."""
+    scan = analysis.capture.scan
+    return (
+        bool(analysis.scene) and len(scan.separation) >= FEW_POINTS and mirrored_axis(scan) is None
+    )
+
+
+def _next_correction(analysis: Analysis, stated: Capture) -> tuple[Correction, str]:
+    """One correction, or else a note of any doubt."""
+    light, scene = analysis.cleaned.light, analysis.scene
+    if not (scene and can_focus(analysis)):
+        return Correction(), ""
+    if analysis.cleaned.recorded.scan.lattice and (
+        lines := line_correction(light, line_orders(light, scene.wavelength))
+    ):
+        return lines, ""
+    if not (finding := find_fault(Sharpness(analysis))):
+        return Correction(), ""
+    trial, capture = finding.trial, analysis.cleaned.recorded
+    stretches = np.array([trial.x, trial.y])
+    slight = max(abs(finding.stretch), *np.abs(stretches)) < _CURVED
+    if slight and finding.cause in ("size", "aspect", "time zero"):
+        return Correction(), ""
+    if finding.glint and not (abs(finding.stretch) > _NO_CURVE and finding.gain > _OVERWHELMING):
+        return Correction(), (
+            f"geometry: kept. The light would focus to a glint with "
+            f"{_remedy(finding.cause, trial, capture)}, but so does a curved surface's."
+        )
+    so_far = math.log(capture.scan.size / stated.scan.size)
+    mendable = all(MENDABLE[0] <= so_far + k <= MENDABLE[1] for k in (*stretches, finding.stretch))
+    doubts = finding.rivals.keys() & {"fixed point", "one end fixed", "confocal", "legs"}
+    if finding.cause in ("one end fixed", "confocal", "legs") or doubts or not mendable:
+        raise _ambiguous(finding, capture)
+    return as_correction(trial, capture), ""
+
+
+def as_correction(trial: Trial, capture: Capture) -> Correction:
+    extent = np.ptp(scanned_bounds(capture.scan), axis=0) * np.exp([trial.x, trial.y])
+    stated = capture.scan.fixed_point
+    return Correction(
+        delay=trial.delay / LIGHT_SPEED or None,
+        resize=tuple(extent.tolist()) if trial.x or trial.y else None,
+        fixed_point=trial.fixed and (*trial.fixed, 0.0 if stated is None else float(stated[2])),
+    )
+
+
+def _ambiguous(finding: Finding, capture: Capture) -> GeometryError:
+    causes = {finding.cause: finding.trial} | finding.rivals
+    causes = dict(sorted(causes.items(), key=lambda each: each[0] != "size"))  # the commonest slip
+    if causes.keys() >= {"size", "aspect"}:
+        del causes["aspect"]
+    remedies = [_remedy(cause, trial, capture) for cause, trial in causes.items()]
+    if "size" in causes:
+        width = capture.time.bin_width * math.exp(-causes["size"].x)
+        remedies.insert(1, f"bins of about {1e12 * width:.3g} ps (--bin-width)")
+    return GeometryError(
+        f"The light does not fit the stated geometry: it focuses {math.exp(finding.gain):.1f} "
+        f"times as tightly with {'; or with '.join(remedies)}. "
+        f"{'The light cannot tell which. ' * (len(remedies) > 1)}Correct the description, or keep "
+        "it with --no-calibrate (in Python, calibrate=False)."
+    )
+
+
+def _remedy(cause: str, trial: Trial, capture: Capture) -> str:
+    correction = as_correction(trial, capture)
+    if correction.resize:
+        width, height = (f"{100 * each:.3g}cm" for each in correction.resize)
+        sizes = width if width == height else f"{width},{height}"
+        half = ", if a half width was given" * (abs(trial.x - math.log(2)) < 0.1)
+        return f"a wall {math.exp(trial.x):.2f} times as wide{half} (--wall-size {sizes})"
+    if trial.fixed:
+        place = "--fixed-point={:.2f}m,{:.2f}m,0m".format(*trial.fixed)
+        if cause == "fixed point":
+            return f"the fixed point elsewhere on the wall ({place})"
+        return f"one end fixed on the wall, not confocal (--fixed-point, perhaps {place})"
+    if correction.delay:
+        return f"the wall at another time (--delay={1e12 * correction.delay:.0f}ps)"
+    if trial.confocal:
+        return "both ends moving together on the wall (--confocal)"
+    if trial.legs < 0:
+        return "time zero at the wall, since its times hold no device legs (--time-zero wall)"
+    return "the legs from the devices to the wall in its times (--time-zero devices)"

@@ -1,0 +1,92 @@
+"""Serpentine order and backlash, from how each line of a lattice matches its two neighbours.
+
+No focusing is needed, and the lines' noise is independent, so noise cannot make a match.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from relaywall.core.capture import Capture, sampled
+from relaywall.core.peaks import parabolic_offset
+from relaywall.preprocess.correction import Correction
+from relaywall.preprocess.resample import at_pairs, for_wavelength
+
+_LEAST_LINES, _MOST_TESTED = 12, 24
+_FALSE_ALARM = 1e-5
+_CLEAR = 0.04  # of the match: a smaller gain changes no picture
+
+
+@dataclass(frozen=True)
+class LineOrder:
+    """Whether every second line runs backwards, and the odd lines' `lag` in points, with its error.
+
+    `shift` is the lag as far as it is beyond doubt and worth mending.
+    """
+
+    reversed: bool
+    lag: float
+    error: float
+    shift: int
+
+
+def line_orders(light: Capture, wavelength: float) -> list[LineOrder]:
+    """Of the rows and of the columns; empty unless the scan is a large enough lattice."""
+    lattice = light.scan.lattice
+    if not lattice or min(lattice.order.shape) < _LEAST_LINES:
+        return []
+    return [_line_order(light, lines, wavelength) for lines in (lattice.order, lattice.order.T)]
+
+
+def line_correction(light: Capture, orders: list[LineOrder]) -> Correction:
+    """The line that was stored first is taken to run forwards, since the light cannot tell."""
+    for axis, order in enumerate(orders):
+        if order.reversed:
+            assert light.scan.lattice
+            first = np.argwhere(light.scan.lattice.order == 0)[0, axis]
+            return Correction(reverse=f"{('odd', 'even')[first % 2]} {('rows', 'columns')[axis]}")
+    shifts = tuple(order.shift for order in orders)
+    return Correction(backlash=shifts if any(shifts) else None)
+
+
+def _line_order(light: Capture, lines: np.ndarray, wavelength: float) -> LineOrder:
+    odd = np.arange(1, len(lines) - 1, 2)
+    chosen = odd[sampled(len(odd), _MOST_TESTED)]
+    used, places = np.unique(chosen + np.arange(-1, 2)[:, None], return_inverse=True)
+    rows = for_wavelength(at_pairs(light, lines[used].ravel()), 2 * wavelength).rows
+    # The change from bin to bin has the detail, and none of the glow that all points share.
+    edges = np.diff(rows / (np.abs(rows).max() or 1)).reshape(len(used), lines.shape[1], -1)
+    before, middle, after = edges[places.reshape(3, -1)]
+    reach = max(lines.shape[1] // 8, 2)
+    forwards, backwards = (
+        _matches(each, before + after, reach) for each in (middle, middle[:, ::-1])
+    )
+    best, best_backwards = (int(each.mean(0).argmax()) for each in (forwards, backwards))
+    backward = _beats(backwards[:, best_backwards], forwards[:, best])
+    # Light that slants both ways matches at a lag and at its opposite alike.
+    shifted = all(_beats(forwards[:, best], forwards[:, k]) for k in (reach, 2 * reach - best))
+    at = int(np.clip(best, 1, 2 * reach - 1))
+    others = forwards[:, at - 1 : at + 2].sum(0) - forwards[:, at - 1 : at + 2]
+    lags = at - reach + parabolic_offset(*others.T)
+    error = float(lags.std() * (len(lags) - 1) ** 0.5)  # the jackknife's
+    return LineOrder(backward, float(lags.mean()), error, (best - reach) * shifted)
+
+
+def _matches(lines: np.ndarray, neighbours: np.ndarray, reach: int) -> np.ndarray:
+    """(line, lag): correlations, for lags from -reach to reach."""
+    products, count = neighbours @ lines.transpose(0, 2, 1), lines.shape[1]
+    own, theirs = (np.einsum("lpt,lpt->lp", each, each) for each in (lines, neighbours))
+    matches = []
+    for lag in range(-reach, reach + 1):
+        here = np.arange(max(0, -lag), min(count, count - lag))
+        scale = np.sqrt(own[:, here + lag].sum(1) * theirs[:, here].sum(1))
+        matches.append(products[:, here, here + lag].sum(1) / np.maximum(scale, 1e-30))
+    return np.stack(matches, 1)
+
+
+def _beats(matches: np.ndarray, others: np.ndarray) -> bool:
+    """Student's paired test over the lines."""
+    gains = matches - others
+    needed = stats.t.isf(_FALSE_ALARM, len(gains) - 1) * gains.std(ddof=1) / len(gains) ** 0.5
+    return bool(gains.mean() > max(needed, _CLEAR * matches.mean()))
