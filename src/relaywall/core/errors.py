@@ -48,8 +48,8 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
 
 
 def require_version(found: object, supported: int, what: object) -> None:
-    """Raise unless a file's format version is the one that is read."""
-    if found != supported:
+    """Raise unless a file's format version is one of those read, from 1 to `supported`."""
+    if found not in range(1, supported + 1):
         shown = f"{found:g}" if isinstance(found, float) else found
         raise InputError(
             f"{what}: its format version is {shown}, and this relaywall reads {supported}. Upgrade."

@@ -9,6 +9,7 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.response import Response
 from relaywall.core.units import LIGHT_SPEED
+from relaywall.io.containers import text
 from relaywall.io.description import Description
 from relaywall.io.sources import Sources
 from relaywall.preprocess.correction import Correction
@@ -29,7 +30,8 @@ def read_correction(description: Description, sources: Sources) -> Correction:
 def read_response(reference: str, bin_width: float, sources: Sources) -> Response:
     """One histogram on the capture's bins, alone or after a column of its times or bin numbers."""
     file, name = sources.resolve(_from_here(reference, sources), lambda shape: len(shape) == 1)
-    values = file.floats(name).squeeze()
+    is_text = file.kind == text.KIND and name == "array"  # whose column of times is kept apart
+    values = file.floats("table" if is_text and file.has("table") else name).squeeze()
     values = values.T if values.ndim == 2 and len(values) == 2 else values
     try:
         if values.ndim != 2 or values.shape[1] != 2 or len(values) < 3:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import binary_dilation, binary_opening, find_objects, label
+from scipy.ndimage import binary_dilation, binary_opening, find_objects, label, maximum
 
 from relaywall.analysis.scene import DIP, THRESHOLD, Scene, threshold_for
 from relaywall.core.grid import Grid
@@ -66,9 +66,15 @@ def evened(depth: np.ndarray, layers: list[Layer]) -> np.ndarray:
 
 
 def with_overlooked(image: np.ndarray, layers: list[Layer], scale: float) -> np.ndarray:
-    """A network's picture, with the `scale`d layers wherever it drew under half of them."""
-    own = scale * np.max([each.image * each.surface for each in layers], 0)
-    return np.where(image < own / 2, own, image)
+    """A network's picture, with each `scale`d part of a layer that it drew at under half height."""
+    for layer in layers:
+        parts, count = label(layer.surface)
+        if not count:
+            continue
+        own, numbers = scale * layer.image, np.arange(1, count + 1)
+        missed = numbers[np.less(2 * maximum(image, parts, numbers), maximum(own, parts, numbers))]
+        image = np.maximum(image, own * np.isin(parts, missed))
+    return image
 
 
 def listed_surfaces(

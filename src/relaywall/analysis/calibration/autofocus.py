@@ -16,10 +16,12 @@ STEP = 0.06  # in the logarithm of the wall's size
 # Of sharpness. A right description seldom gains 0.1 by chance, and a wall 12 % off 0.15 to 1.
 CLEAR, MARGIN = 0.12, 0.1
 # Fewer resolution cells than this are a glint. A convex surface focuses to one behind itself.
-LEAST_BREADTH = 3.5
+LEAST_BREADTH = 3.0
+LEAST_LIT = 0.1  # of the scan: light on less of it is too narrow an aperture to tell a focus
 MENDABLE = (-0.27, 0.32)  # logarithms that mend a wall stated a quarter too large or too small
 _FAR = (-0.69, -0.35, 0.35, 0.69)  # half the wall, one end fixed, and their opposites
-_MOST_MOVES = 8
+_SLOPE = 0.75  # a wall that is truly off gains more than this times the logarithm of its factor
+_FARTHEST, _MOST_MOVES = 0.9, 8
 
 Move = Callable[[Trial, float], Trial]
 
@@ -30,6 +32,14 @@ def size(trial: Trial, steps: float) -> Trial:
 
 def aspect(trial: Trial, steps: float) -> Trial:
     return _moved(trial, x=STEP * steps, y=-STEP * steps)
+
+
+def width(trial: Trial, steps: float) -> Trial:
+    return _moved(trial, x=STEP * steps)
+
+
+def height(trial: Trial, steps: float) -> Trial:
+    return _moved(trial, y=STEP * steps)
 
 
 def _moved(trial: Trial, **changes: Any) -> Trial:
@@ -81,18 +91,27 @@ def climb(
     return trial
 
 
+def sizes(sharpness: Sharpness, half: int | None = None) -> list[Trial]:
+    """Sizes to start from. Far ones are left out if the light is plainly in focus as stated."""
+    near = [size(STATED, -2), size(STATED, 2)]
+    in_focus = all(sharpness(each, half) < sharpness(STATED, half) - MARGIN for each in near)
+    # A fine focus can lie between the probes.
+    between = size(STATED, 1 if sharpness(near[1], half) > sharpness(near[0], half) else -1)
+    return [STATED, *near, between, *(Trial(far, far) for far in _FAR if not in_focus)]
+
+
 def probes(sharpness: Sharpness) -> list[Trial]:
     """A few geometries, of which some are sharper than the stated one if that is wrong."""
-    trials = [move(STATED, steps) for move in (size, aspect) for steps in (-2, 2)]
-    trials += [Trial(far, far) for far in _FAR]
+    moves: list[Move] = [width, height]
     if sharpness.capture.scan.fixed_point is not None:
-        trials += [move(STATED, steps) for move in fixed_point(sharpness) for steps in (-2, 2)]
-    return trials + [Trial(legs=-1)] * sharpness.had_legs
+        moves += fixed_point(sharpness)
+    others = [move(STATED, steps) for move in moves for steps in (-2, 2)]
+    return sizes(sharpness) + others + [Trial(legs=-1)] * sharpness.had_legs
 
 
 def best_size(sharpness: Sharpness, half: int | None = None) -> Trial:
-    starts = [STATED, size(STATED, -2), size(STATED, 2), *(Trial(far, far) for far in _FAR)]
-    return climb(sharpness, max(starts, key=partial(sharpness, half=half)), [size], half)
+    start = max(sizes(sharpness, half), key=partial(sharpness, half=half))
+    return climb(sharpness, start, [size], half)
 
 
 def best_of(cause: str, sharpness: Sharpness, half: int | None = None) -> Trial:
@@ -110,7 +129,14 @@ def best_of(cause: str, sharpness: Sharpness, half: int | None = None) -> Trial:
         move = time_zero(sharpness)
         start = move(STATED, (1 - math.exp(-2 * sized.x)) / (2 * STEP))
         return climb(sharpness, start, [move], half)
-    return sized if cause == "size" else climb(sharpness, sized, [aspect, size], half)
+    if cause == "size":
+        return sized
+    # Each side is in focus or not whatever the other does, so each is searched for alone.
+    value = partial(sharpness, half=half)
+    x, y = (
+        max((move(STATED, k) for k in (-4, -2, 0, 2, 4)), key=value) for move in (width, height)
+    )
+    return climb(sharpness, max(sized, Trial(x.x, y.y), key=value), [width, height], half)
 
 
 @dataclass(frozen=True)
@@ -131,24 +157,39 @@ class Finding:
 
 def find_fault(sharpness: Sharpness) -> Finding | None:
     """None unless another geometry is clearly sharper, also for photons that it was not fit to."""
+    if sharpness.lit_share < LEAST_LIT:
+        return None
     stated = sharpness(STATED)
     promising = max(probes(sharpness), key=sharpness)
     if sharpness(promising) - stated < MARGIN / 2:
         return None
-    cause, trial = "size", best_size(sharpness)
-    stretch = trial.x
-    if _is_glint(sharpness, trial) and sharpness(trial) >= sharpness(promising):
-        trials = {cause: trial}
+    sized, legs = best_size(sharpness), Trial(legs=-1)
+    if sharpness.had_legs and sharpness(legs) - stated > CLEAR and not _is_glint(sharpness, legs):
+        trials = {"legs": legs}
+    elif _is_glint(sharpness, sized) and sharpness(sized) >= sharpness(promising):
+        trials = {"size": sized} if _is_peak(sharpness, sized) else {}
     else:
-        trials = {each: best_of(each, sharpness) for each in _causes(sharpness, trial)}
-    # The simplest cause stands until another beats it by a margin.
-    for other, each in trials.items():
-        if sharpness(each) > sharpness(trial) + MARGIN:
-            cause, trial = other, each
-    gain = sharpness(trial) - stated
-    if gain < CLEAR or not _is_peak(sharpness, cause, trial):
+        trials = _candidates(sharpness, sized)
+    least = max(CLEAR, _SLOPE * abs(sized.x))
+    trials = {
+        cause: each
+        for cause, each in trials.items()
+        if sharpness(each) - stated > (least if cause in ("size", "time zero") else CLEAR)
+    }
+    if not trials:
         return None
-    if _is_glint(sharpness, trial) and cause not in ("legs", "confocal"):
+    # The simplest cause stands until another beats it by a margin.
+    cause, trial = next(iter(trials.items()))
+    for other, each in trials.items():
+        lead = sharpness(each) - sharpness(trial)
+        if other == "time zero":  # one depth hardly tells it from the wall's size, and two do
+            second = sharpness.of_next_surface
+            tells = second and second(each) - second(STATED) > CLEAR and _is_peak(second, each)
+            lead += second(each) - second(trial) if second and tells else -MARGIN
+        if lead > MARGIN and not _is_glint(sharpness, each):
+            cause, trial = other, each
+    gain, stretch = sharpness(trial) - stated, sized.x * (cause not in ("aspect", "fixed point"))
+    if _is_glint(sharpness, trial) and cause != "confocal":
         return Finding(cause, trial, gain, stretch, {}, glint=True)
     if sharpness(best_of(cause, sharpness, 0), 1) - sharpness(STATED, 1) < CLEAR / 2:
         return None
@@ -159,20 +200,32 @@ def find_fault(sharpness: Sharpness) -> Finding | None:
     return Finding(cause, trial, gain, stretch, rivals)
 
 
-def _causes(sharpness: Sharpness, sized: Trial) -> list[str]:
+def _candidates(sharpness: Sharpness, sized: Trial) -> dict[str, Trial]:
+    """The best geometry of each cause that gives a true focus, the simplest first."""
     scan, causes = sharpness.capture.scan, ["size", "aspect", "time zero"]
     if scan.fixed_point is not None:
         causes += ["fixed point", "confocal"]
     elif scan.is_confocal and sized.x < -3 * STEP:
         causes += ["one end fixed"]
-    return causes + ["legs"] * (scan.laser_origin is not None and scan.sensor_origin is not None)
+    if not (sharpness(sized) - sharpness(STATED) > CLEAR and _is_peak(sharpness, sized)):
+        causes = [each for each in causes if each in ("aspect", "fixed point")]  # the rest defocus
+    elif scan.laser_origin is not None and scan.sensor_origin is not None:
+        causes += ["legs"]
+    trials = {each: best_of(each, sharpness) for each in causes}
+    # Two free sides find a chance focus more easily than one size does.
+    if sharpness(shaped := trials["aspect"]) - sharpness(STATED) < 3 * CLEAR or not all(
+        _is_peak(sharpness, shaped, move) for move in (width, height)
+    ):
+        del trials["aspect"]
+    return trials
 
 
 def _is_glint(sharpness: Sharpness, trial: Trial) -> bool:
     return sharpness.breadth(trial) < LEAST_BREADTH
 
 
-def _is_peak(sharpness: Sharpness, cause: str, trial: Trial) -> bool:
-    """A focus falls away on both sides. A wide, plain surface only drifts."""
-    sides = max(sharpness(size(trial, steps)) for steps in (-3, 3))
-    return cause == "legs" or sharpness(trial) - sides > MARGIN
+def _is_peak(sharpness: Sharpness, trial: Trial, move: Move = size) -> bool:
+    """A focus spreads out on both sides. A wide, plain surface only drifts."""
+    level = sharpness.entropy(trial) + MARGIN
+    sides = ([sharpness.entropy(move(trial, side * steps)) for steps in (3, 5)] for side in (-1, 1))
+    return abs(trial.x) < _FARTHEST and all(max(each) > level for each in sides)

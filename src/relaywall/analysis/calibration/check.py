@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis
-from relaywall.analysis.calibration.autofocus import MENDABLE, Finding, climb, find_fault, size
+from relaywall.analysis.calibration.autofocus import CLEAR, MENDABLE, climb, find_fault, size
 from relaywall.analysis.calibration.lines import line_correction, line_orders
 from relaywall.analysis.calibration.sharpness import STATED, Sharpness, Trial
 from relaywall.analysis.scene import FEW_POINTS
@@ -20,27 +20,25 @@ from relaywall.preprocess.correction import Correction, scanned_bounds
 _CURVED = 0.065  # of the wall's size: so much can be a curved surface's doing, even with detail
 # A glint this far off, and this much sharper, takes a surface of a larger radius than its distance.
 _NO_CURVE, _OVERWHELMING = 0.42, 0.7
-_ROUNDS, _FINE = 5, 0.004
+_ROUNDS = 4
 
 
 def with_checked_geometry(analysis: Analysis, again: Callable[[Correction], Analysis]) -> Analysis:
     """Under the geometry that the light calls for. `again` analyses a corrected capture."""
     options = analysis.cleaned.options
     assert options
-    whole, stated, refined = options.correction or Correction(), analysis.cleaned.recorded, False
+    whole, stated = options.correction or Correction(), analysis.cleaned.recorded
+    remarks: list[str] = []
+
+    def further(correction: Correction) -> Analysis:
+        return again(whole.then(correction))
+
     for _ in range(_ROUNDS):
-        correction, note = _next_correction(analysis, stated)
-        if not correction and whole.resize and can_focus(analysis) and not refined:
-            # The mended geometry has opened shorter wavelengths, which tell the size better.
-            trial, refined = climb(Sharpness(analysis), STATED, [size]), True
-            correction = as_correction(
-                trial if abs(trial.x) > _FINE else STATED, analysis.cleaned.recorded
-            )
+        correction, note = _next_correction(analysis, stated, further)
         if not correction:
             break
-        whole = whole.then(correction)
-        analysis = again(whole)
-    notes = (*analysis.cleaned.notes, note) if note else analysis.cleaned.notes
+        analysis, whole, remarks = further(correction), whole.then(correction), [*remarks, note]
+    notes = (*analysis.cleaned.notes, *dict.fromkeys(filter(None, [*remarks, note])))
     return dataclasses.replace(analysis, cleaned=dataclasses.replace(analysis.cleaned, notes=notes))
 
 
@@ -52,8 +50,10 @@ def can_focus(analysis: Analysis) -> bool:
     )
 
 
-def _next_correction(analysis: Analysis, stated: Capture) -> tuple[Correction, str]:
-    """One correction, or else a note of any doubt."""
+def _next_correction(
+    analysis: Analysis, stated: Capture, again: Callable[[Correction], Analysis]
+) -> tuple[Correction, str]:
+    """One correction, if any is called for, and a note of any doubt."""
     light, scene = analysis.cleaned.light, analysis.scene
     if not (scene and can_focus(analysis)):
         return Correction(), ""
@@ -64,9 +64,7 @@ def _next_correction(analysis: Analysis, stated: Capture) -> tuple[Correction, s
     if not (finding := find_fault(Sharpness(analysis))):
         return Correction(), ""
     trial, capture = finding.trial, analysis.cleaned.recorded
-    stretches = np.array([trial.x, trial.y])
-    slight = max(abs(finding.stretch), *np.abs(stretches)) < _CURVED
-    if slight and finding.cause in ("size", "aspect", "time zero"):
+    if _is_slight(finding, trial):
         return Correction(), ""
     if finding.glint and not (abs(finding.stretch) > _NO_CURVE and finding.gain > _OVERWHELMING):
         return Correction(), (
@@ -74,11 +72,34 @@ def _next_correction(analysis: Analysis, stated: Capture) -> tuple[Correction, s
             f"{_remedy(finding.cause, trial, capture)}, but so does a curved surface's."
         )
     so_far = math.log(capture.scan.size / stated.scan.size)
-    mendable = all(MENDABLE[0] <= so_far + k <= MENDABLE[1] for k in (*stretches, finding.stretch))
+    mendable = all(
+        MENDABLE[0] <= so_far + k <= MENDABLE[1] for k in (trial.x, trial.y, finding.stretch)
+    )
     doubts = finding.rivals.keys() & {"fixed point", "one end fixed", "confocal", "legs"}
     if finding.cause in ("one end fixed", "confocal", "legs") or doubts or not mendable:
-        raise _ambiguous(finding, capture)
-    return as_correction(trial, capture), ""
+        causes = {finding.cause: trial} | finding.rivals
+        if "size" in causes:
+            causes["size"] = _refined(causes["size"], again(as_correction(causes["size"], capture)))
+        raise _ambiguous(causes, finding.gain, capture)
+    if finding.cause in ("size", "aspect"):
+        trial = _refined(trial, again(as_correction(trial, capture)))
+        if _is_slight(finding, trial):
+            return Correction(), ""
+    if finding.cause == "size" and (rival := finding.rivals.get("time zero")):
+        doubt = (
+            f"geometry: the light would focus as well with {_remedy('time zero', rival, capture)}"
+        )
+        return as_correction(trial, capture), f"{doubt} in place of the wall's new size"
+    rough = "geometry: the focus tells a fixed point only to about a fifth of the scan. Measure it."
+    return as_correction(trial, capture), rough * (finding.cause == "fixed point")
+
+
+def _is_slight(finding: Finding, trial: Trial) -> bool:
+    """Solids are mostly convex, which mimics a smaller wall. For a larger one the gain decides."""
+    stretches = (finding.stretch,) if finding.cause == "time zero" else (trial.x, trial.y)
+    if finding.cause not in ("size", "aspect", "time zero") or max(map(abs, stretches)) > _CURVED:
+        return False
+    return min(stretches) < 0 or finding.gain < 3 * CLEAR
 
 
 def as_correction(trial: Trial, capture: Capture) -> Correction:
@@ -91,8 +112,13 @@ def as_correction(trial: Trial, capture: Capture) -> Correction:
     )
 
 
-def _ambiguous(finding: Finding, capture: Capture) -> GeometryError:
-    causes = {finding.cause: finding.trial} | finding.rivals
+def _refined(trial: Trial, under_it: Analysis) -> Trial:
+    """A better size opens shorter wavelengths, which tell the size better still."""
+    more = climb(Sharpness(under_it), STATED, [size]) if can_focus(under_it) else STATED
+    return Trial(trial.x + more.x, trial.y + more.y)
+
+
+def _ambiguous(causes: dict[str, Trial], gain: float, capture: Capture) -> GeometryError:
     causes = dict(sorted(causes.items(), key=lambda each: each[0] != "size"))  # the commonest slip
     if causes.keys() >= {"size", "aspect"}:
         del causes["aspect"]
@@ -101,7 +127,7 @@ def _ambiguous(finding: Finding, capture: Capture) -> GeometryError:
         width = capture.time.bin_width * math.exp(-causes["size"].x)
         remedies.insert(1, f"bins of about {1e12 * width:.3g} ps (--bin-width)")
     return GeometryError(
-        f"The light does not fit the stated geometry: it focuses {math.exp(finding.gain):.1f} "
+        f"The light does not fit the stated geometry: it focuses {math.exp(gain):.1f} "
         f"times as tightly with {'; or with '.join(remedies)}. "
         f"{'The light cannot tell which. ' * (len(remedies) > 1)}Correct the description, or keep "
         "it with --no-calibrate (in Python, calibrate=False)."

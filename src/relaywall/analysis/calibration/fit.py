@@ -8,7 +8,7 @@ import numpy as np
 
 from relaywall.analysis.analysis import Analysis
 from relaywall.analysis.calibration import autofocus
-from relaywall.analysis.calibration.autofocus import LEAST_BREADTH, Move, climb
+from relaywall.analysis.calibration.autofocus import LEAST_BREADTH, LEAST_LIT, Move, climb
 from relaywall.analysis.calibration.check import as_correction, can_focus
 from relaywall.analysis.calibration.estimate import Estimate
 from relaywall.analysis.calibration.lines import line_orders
@@ -52,7 +52,7 @@ def fit_focus(analysis: Analysis, stated: Capture) -> tuple[dict[str, Estimate],
         return dict.fromkeys(names, Estimate(reason=reason)), Correction()
     sharpness = Sharpness(analysis)
     sized = _peak(sharpness, STATED, autofocus.size)
-    if sharpness.breadth(sized.trial) < LEAST_BREADTH:
+    if sharpness.breadth(sized.trial) < LEAST_BREADTH or sharpness.lit_share < LEAST_LIT:
         reason = "the picture is a glint, or a plain surface. Use a flat target with some detail"
         return dict.fromkeys(names, Estimate(reason=reason)) | _lines(
             analysis, applied

@@ -14,7 +14,7 @@ from relaywall.preprocess.correction import Correction
 from relaywall.preprocess.resample import at_pairs, for_wavelength
 
 _LEAST_LINES, _MOST_TESTED = 12, 24
-_FALSE_ALARM = 1e-5
+_FALSE_ALARM = 3e-4
 _CLEAR = 0.04  # of the match: a smaller gain changes no picture
 
 

@@ -5,10 +5,12 @@ takes up exp(-g) of the voxels that it did. Unlike a high power of the field, it
 bright voxel outweigh a whole picture.
 """
 
+import contextlib
 import dataclasses
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +30,7 @@ from relaywall.preprocess.resample import at_pairs, between_paths, downsample, f
 
 _SIDES, _PAIRS, _PIXELS = (16, 64), 1024, 32
 _SLICES, _SLICES_A_WAVELENGTH = 12, 3.2
+_CHANCE_LOSS = 0.1  # of the light in view
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class Trial:
 STATED = Trial()
 
 
+class _Image(NamedTuple):
+    """(z, y, x) `shares` of the light in view, how much that `light` is, and their entropy."""
+
+    shares: np.ndarray
+    light: float
+    entropy: float
+
+
 class Sharpness:
     """Of an analysis with a scene, on a capture no finer than its wavelength needs.
 
@@ -59,16 +70,19 @@ class Sharpness:
     def __init__(self, analysis: Analysis, behind: float = 0.0) -> None:
         scene, scan = analysis.scene, analysis.capture.scan
         assert scene
-        self._analysis, self._known = analysis, dict[tuple[Trial, int | None], np.ndarray]()
-        self._places = dict[int, np.ndarray]()
+        self._analysis, self._known = analysis, dict[tuple[Trial, int | None], _Image]()
+        self._places = dict[tuple[int, int], np.ndarray]()
         surface = max(scene.surfaces, key=lambda each: each.brightness)
         self.place = np.array([surface.x, surface.y, surface.depth])
         self.middle = np.append(scanned_bounds(scan).mean(0), 0)
         # A lattice with a dark rim reaches half a wall farther, and keeps its FFT.
         within = np.abs(self.place - self.middle)[:2] < np.ptp(scanned_bounds(scan), axis=0)
         self._on_lattice, self._merge = fine_lattice(scan) and within.all(), 1
-        self._has_rim = self._on_lattice and bool(scene.beside)
+        self._beside = bool(scene.beside)
+        self._has_rim = self._on_lattice and self._beside
         self.wavelength = scene.wavelength
+        if self._beside:  # a wrong size smears such light in depth, and the slices must hold it
+            self.wavelength = max(self.wavelength, (surface.far - surface.near) / 5)
         if scan.lattice:
             # With one end fixed, the light varies half as fast across the wall.
             pitch = scan.spacing * (2.8 if scan.is_confocal else 1.4)
@@ -82,29 +96,67 @@ class Sharpness:
             )
             self.wavelength = max(self.wavelength, 0.7 * pitch * self._merge)
         self.had_legs = analysis.cleaned.recorded.time.includes_legs
-        self._behind = behind
+        self._behind, self._slices = behind, _SLICES
+        if scan.fixed_point is not None:  # a misplaced one tilts the scene, which must stay whole
+            depth = 2 * max(surface.far - surface.depth, surface.depth - surface.near)
+            self._slices = int(
+                np.clip(_SLICES_A_WAVELENGTH * depth / self.wavelength + 4, _SLICES, 3 * _SLICES)
+            )
         self.capture = self._reduced(analysis.capture)
+        self._scale = float(np.abs(self.capture.rows).max()) or 1.0
 
     def __call__(self, trial: Trial, half: int | None = None) -> float:
         """Of all the light, or of half 0 or 1."""
-        power = self.power(trial, half)
-        return float((power * np.log(power + 1e-30)).sum()) if power.any() else -math.inf
+        _, light, entropy = self._image(trial, half)
+        if not light:
+            return -math.inf
+        kept = math.log(light / (self._image(STATED, half).light or light))
+        if trial.legs:
+            return kept - entropy  # they turn the scene, into the slices or out of them
+        # On a smaller wall light slides out of view, and what is left would pass for a small spot.
+        return 2 * min(kept + _CHANCE_LOSS, 0) * (trial.x + trial.y <= 0) - entropy
 
-    def power(self, trial: Trial, half: int | None = None) -> np.ndarray:
-        """(z, y, x) shares of the light around the brightest surface."""
+    def entropy(self, trial: Trial) -> float:
+        """Of whatever light is in view, however much has left it; 0 for an impossible rig."""
+        return self._image(trial).entropy
+
+    @cached_property
+    def of_next_surface(self) -> "Sharpness | None":
+        """That of the brightest sharp surface outside this one's slices, if there is one."""
+        scene, reach = self._analysis.scene, _SLICES / _SLICES_A_WAVELENGTH * self.wavelength
+        assert scene
+        others = tuple(
+            k for k in scene.surfaces if k.is_sharp and abs(k.depth - self.place[2]) > reach
+        )
+        rest = dataclasses.replace(
+            self._analysis, scene=dataclasses.replace(scene, surfaces=others)
+        )
+        return Sharpness(rest) if others else None
+
+    @property
+    def lit_share(self) -> float:
+        """The share of the scan that the light comes from."""
+        sums = self.capture.rows.sum(-1, dtype=float).clip(0) / self._scale
+        return float(sums.mean() ** 2 / (np.square(sums).mean() or 1))
+
+    def _image(self, trial: Trial, half: int | None = None) -> _Image:
         if (trial, half) not in self._known:
-            try:
+            self._known[trial, half] = _Image(np.zeros((1, 1, 1)), 0, 0)
+            with contextlib.suppress(InputError):  # the trial is no possible rig
                 capture = self._under(trial, self.capture if half is None else self._halves[half])
-                power = self._imaged(capture, self._grid(capture, trial))
-            except InputError:  # the trial is no possible rig
-                power = np.zeros((1, 1, 1), np.float32)
-            self._known[trial, half] = power / (power.sum() or 1)
+                power = self._imaged(capture, grid := self._grid(capture, trial))
+                shares, scan = power / (power.sum() or 1), capture.scan
+                # Fresnel's approximation gives the factor that makes it alike in every geometry.
+                spread = (grid.z.mean() - scan.wall_depth) * (1 + (scan.fixed_point is not None))
+                light = float(power.sum()) * (math.exp(trial.x + trial.y) / spread) ** 2
+                entropy = -float((shares * np.log(shares + 1e-30)).sum())
+                self._known[trial, half] = _Image(shares, light, entropy)
         return self._known[trial, half]
 
     def breadth(self, trial: Trial) -> float:
         """How many resolution cells the picture spans, along the way in which it spans fewest."""
         capture = self._under(trial, self.capture)
-        grid, picture = self._grid(capture, trial), self.power(trial).sum(0)
+        grid, picture = self._grid(capture, trial), self._image(trial).shares.sum(0)
         weights = (picture - 2 * np.median(picture)).clip(0).ravel() ** 1.5
         aperture = np.ptp(scanned_bounds(capture.scan), axis=0).max() / 2
         sine = aperture / math.hypot(aperture, grid.z.mean())
@@ -127,7 +179,7 @@ class Sharpness:
             capture = at_pairs(capture, sampled(len(capture.rows), _PAIRS))
         # Every trial keeps the time at which the surface's light first arrives.
         first = _first_arrival(capture.scan, self.place)
-        margin = (_SLICES / _SLICES_A_WAVELENGTH + 2) * self.wavelength
+        margin = (self._slices / _SLICES_A_WAVELENGTH + 2) * self.wavelength
         paths = (
             first - margin,
             2 * math.hypot(first / 2, capture.scan.size) + margin + 2 * self._behind,
@@ -152,18 +204,22 @@ class Sharpness:
         """Voxels that follow the surface, which a change of geometry moves."""
         scan, factors = capture.scan, np.exp([trial.x, trial.y, 0])
         place = self.middle + (self.place - self.middle) / factors
+        if self._on_lattice and not self._has_rim:
+            place[:2] = place[:2].clip(*scanned_bounds(scan))
         arrival = _first_arrival(self.capture.scan, self.place) - trial.delay
         arrival -= trial.legs * self.capture.scan.legs().mean() if trial.legs else 0
         for _ in range(3):
             place[2] = max(place[2] + (arrival - _first_arrival(scan, place)) / 2, 0)
-        if trial.legs:  # they also turn the scene, by an angle that only a search gives
-            if trial.legs not in self._places:
-                wide = self._around(place, scan, factors, 3 * _SLICES, 1.5)
+        # Legs turn the scene, and light from beside the scan swings with the wall's size. Only a
+        # search finds it again.
+        if (key := (trial.legs, round(4 * trial.x) * self._beside)) != (0, 0):
+            if key not in self._places:
+                wide = self._around(place, scan, factors, 4 * _SLICES, 1.5)
                 power = self._imaged(capture, wide)
                 z, y, x = np.unravel_index(power.argmax(), power.shape)
-                self._places[trial.legs] = np.array([wide.x[x], wide.y[y], wide.z[z]])
-            place = self._places[trial.legs]
-        return self._around(place, scan, factors, _SLICES, 1)
+                self._places[key] = np.array([wide.x[x], wide.y[y], wide.z[z]])
+            place = self._places[key]
+        return self._around(place, scan, factors, self._slices, 1)
 
     def _around(
         self, place: np.ndarray, scan: Scan, factors: np.ndarray, slices: int, coarser: float
@@ -191,7 +247,7 @@ class Sharpness:
             )
         waves = ScanWaves(capture.scan, capture.time, grid, Band(self.wavelength, BANDWIDTH))
         field = waves.magnitude(on_device(capture.rows, self._analysis.device)).cpu().numpy()
-        return np.square(field / (field.max() or 1))
+        return np.square(field / self._scale)
 
 
 def _first_arrival(scan: Scan, point: np.ndarray) -> float:
