@@ -1,17 +1,24 @@
 """A hidden screen: its simulator, its pictures and the shipped weights."""
 
+import dataclasses
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+import torch
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
+from safetensors.torch import load_file, save_file
 
 from relaywall import RelaywallError
 from relaywall.cli.colour import described_rig
+from relaywall.colour.fitting import fit_screen
 from relaywall.colour.photographs import read_photograph
 from relaywall.colour.pictures import load_pictures, screen_picture
+from relaywall.colour.remapping import ColourRemapping
 from relaywall.evaluation.metrics import psnr
+from relaywall.networks.compressors import Compressor
 from relaywall.simulate.screen import ScreenRig, photograph, transport
 
 RECIPES = Path(__file__).parents[1] / "recipes"
@@ -74,11 +81,49 @@ def test_the_real_photograph_fits_its_rig(shared):
     )
 
 
+def test_the_real_photograph_shows_the_mushroom_and_its_red(command, shared):
+    path, recipe = shared / "captures/wall_photo/pair.npz", RECIPES / "colour_wall_photo.toml"
+    assert command("colour", "reconstruct", path, "--method", "linear", "--recipe", recipe)[0] == 0
+    picture = screen_picture(Path("out/colour/picture.png")) / 255
+    truth = np.asarray(Image.fromarray(np.load(path)["truth"]).resize((64, 64), 0)).transpose(
+        2, 0, 1
+    )
+    assert np.corrcoef(picture.ravel(), truth.ravel())[0, 1] > 0.7
+    red, white = (truth[0] > 200) & (truth[1] < 50), truth[2] > 200
+    redness = picture[0] - picture[1]
+    assert redness[red].mean() > redness[white].mean() + 0.08
+
+
+def test_a_misplaced_occluder_is_fitted_under_stray_light():
+    rig = described_rig(RECIPES / "colour_wall_photo.toml", None)
+    shown = np.pad(
+        np.moveaxis(np.asarray(quarters())[::2, ::2], -1, 0), [(0, 0), (16, 16), (16, 16)]
+    )
+    wall = photograph(shown[None] / 255, rig, np.random.default_rng(0))[0]
+    stated = dataclasses.replace(rig, occluder_distance=0.385, occluder_size=0.07)
+    fitted = fit_screen(wall + wall.mean() * np.linspace(0.2, 0.6, 64), stated)
+    assert fitted.rig.occluder_distance == pytest.approx(0.361, abs=0.01)
+    assert fitted.rig.occluder_size == pytest.approx(0.075, abs=0.002)
+    assert np.corrcoef(fitted.picture.ravel(), shown.ravel())[0, 1] > 0.75
+
+
+def test_letters_come_back_with_their_strokes():
+    font = ImageFont.truetype(findfont("DejaVu Sans:bold"), 52)
+    pictures = [Image.new("RGB", (64, 64)) for _ in "EFHKRS"]
+    for picture, letter in zip(pictures, "EFHKRS", strict=True):
+        ImageDraw.Draw(picture).text((32, 32), letter, "orange", font, "mm")
+    shown, remapping = np.moveaxis(np.array(pictures), -1, 1) / 255, ColourRemapping()
+    made = remapping(photograph(shown, remapping.rig, np.random.default_rng(0)))
+    matches = np.array([[psnr(each, other) for other in shown] for each in made])
+    assert (matches.argmax(1) == np.arange(6)).all() and matches.diagonal().min() > 19
+
+
 @pytest.mark.parametrize(
     "flags",
     [
         ["wall.npz"],
         ["wall.png"],
+        ["wall.npz", "--weights", "shipped:colour"],
         ["wall.npz", "--depth", "wall.npz"],
         ["wall.npz", "--method", "linear", "--glossy", 0.4],
     ],
@@ -151,8 +196,49 @@ def test_users_train_on_their_own_pairs(command):
     assert "'7' is in only one" in command(*flags)[2]
 
 
+def imagenet_like():
+    """A file with the names and shapes of torchvision's ResNet-50, each filled with its number."""
+    shapes, inputs = [("conv1", "bn1", (64, 3, 7, 7))], 64
+    for layer, (width, repeats) in enumerate(((64, 3), (128, 4), (256, 6), (512, 3)), 1):
+        for at in (f"layer{layer}.{index}" for index in range(repeats)):
+            sizes = (width, inputs, 1, 1), (width, width, 3, 3), (4 * width, width, 1, 1)
+            shapes += [(f"{at}.conv{k}", f"{at}.bn{k}", size) for k, size in enumerate(sizes, 1)]
+            if at.endswith(".0"):
+                shapes += [(f"{at}.downsample.0", f"{at}.downsample.1", (4 * width, inputs, 1, 1))]
+            inputs = 4 * width
+    state = {}
+    for number, (convolution, norm, shape) in enumerate(shapes, 1):
+        state[f"{convolution}.weight"] = torch.full(shape, number / 1000)
+        state |= {f"{norm}.{k}": v for k, v in torch.nn.BatchNorm2d(shape[0]).state_dict().items()}
+    save_file(state, "imagenet.safetensors")
+    return "imagenet.safetensors"
+
+
+def test_imagenet_weights_reach_every_layer():
+    compressor = Compressor("resnet50", 1, (13, 32, 32), 512)
+    compressor.take_resnet50(state := load_file(imagenet_like()))
+    layers = [each.weight for each in compressor.modules() if isinstance(each, torch.nn.Conv2d)]
+    assert [round(1000 * each.max().item()) for each in layers[:-1]] == list(range(1, 54))
+    assert not layers[0][:, 3:].any()
+    del state["layer3.2.conv2.weight"]
+    with pytest.raises(RelaywallError, match=r"layer3\.2\.conv2"):
+        compressor.take_resnet50(state)
+
+
+def test_the_default_weights_recipes_train(command):
+    flags = "--steps", 1, "--batch", 2, "--set", "task.pictures=built-in", "--set", "task.count=4"
+    assert command("train", RECIPES / "colour_spatial_generator.toml", *flags)[0] == 0
+    flags += "--start-from", "shipped:colour_spatial", "--set", "network.roughness=0.15"
+    assert command("train", RECIPES / "colour_spatial.toml", *flags)[0] == 0
+    pairs = "--set", "task.pairs=pairs", "--out", "pairs"
+    assert (
+        "recipes/colour.toml"
+        in command("train", RECIPES / "colour_spatial.toml", *flags, *pairs)[2]
+    )
+
+
 def test_the_resnet_recipe_trains(command):
-    small = ["task.pictures=built-in", "task.count=4", "network.width=4", "network.multiplier=0.25"]
+    small = ["task.pictures=built-in", "task.count=4", "network.width=4"]
     flags = (
         "--steps",
         1,
@@ -173,6 +259,8 @@ def test_the_resnet_recipe_trains(command):
             *flags,
             "--start-from",
             "first/weights.safetensors",
+            "--set",
+            f"task.pretrained={imagenet_like()}",
         )[0]
         == 0
     )
@@ -190,7 +278,5 @@ def test_the_suite_and_the_demo(command, shared):
             "--json",
         )[1]
     )
-    assert (
-        min(figures[name]["psnr"] for name in ("remapping", "linear")) > figures["mean"]["psnr"] + 3
-    )
+    assert figures["remapping"]["psnr"] > figures["linear"]["psnr"] > figures["mean"]["psnr"] + 5
     assert command("colour", "demo")[0] == 0 and Path("out/colour_demo/pictures.png").is_file()

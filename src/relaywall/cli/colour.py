@@ -55,7 +55,7 @@ def reconstruct(
     recipe
         linear: a recipe whose [network] section describes the rig.
     smoothing
-        linear: the weight of the penalty on slopes, like 0.001. By default it is chosen.
+        linear: the weight of total variation, like 0.001. By default, held-out pixels choose it.
     device
         auto, cpu, cuda or cuda:N.
     """
@@ -66,15 +66,17 @@ def reconstruct(
         raise InputError("--smoothing must be from 1e-12 to 1e6.")
     light = read_photograph(wall)
     if method == "linear":
-        from relaywall.colour.linear import LinearInverse
+        from relaywall.colour.fitting import fit_screen
+        from relaywall.colour.linear import require_explained
 
         if weights or depth or not (recipe or typed(rig)):
             raise InputError(
                 "linear takes the rig from --recipe or its flags, and no --weights or --depth."
             )
-        inverse = LinearInverse(described_rig(recipe, rig), background=True)
-        inverse.require_explained(light)
-        picture = inverse(light, smoothing or inverse.strength_for(light), any_exposure=True)[0]
+        fitted = fit_screen(light, described_rig(recipe, rig), smoothing)
+        require_explained(fitted.unexplained, "Check the rig and the crop.")
+        say(fitted.summary())
+        picture = fitted.picture
     else:
         from relaywall.colour.remapping import ColourRemapping
 
@@ -178,7 +180,10 @@ def described_rig(recipe: Path | None, flags: ScreenFlags) -> ScreenRig:
     if not isinstance(written, dict):
         raise InputError(f"{recipe} has no [network] section to describe the rig.")
     from relaywall.networks.colour import ColourDesign
+    from relaywall.networks.colour_spatial import SpatialColourDesign
 
-    written.pop("architecture", None)
-    rig = ScreenRig.within(ColourDesign.parse(written, "network"))
+    spatial = written.pop("architecture", None) == "colour_spatial"
+    rig = ScreenRig.within(
+        (SpatialColourDesign if spatial else ColourDesign).parse(written, "network")
+    )
     return dataclasses.replace(rig, **parsed_options(typed(flags), ScreenRig.options()))

@@ -226,7 +226,7 @@ def adaptation(
     *,
     meshes: Path | None = None,
     weights: Path | None = None,
-    steps: int = 1200,
+    steps: int = 2400,
     shared: Shared = Shared(),
 ) -> None:
     """The paper's protocol on a second lidar rig, before and after adapting. --count is objects.

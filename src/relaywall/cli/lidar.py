@@ -7,11 +7,11 @@ import re
 import signal
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from cyclopts import App, Parameter
@@ -31,7 +31,22 @@ from relaywall.io.realsense.recordings import read_frames
 from relaywall.io.result_folder import fingerprint
 from relaywall.simulate.lidar_rig import Rig
 
+if TYPE_CHECKING:
+    from relaywall.lidar.method import LidarMethod
+
 lidar = App(name="lidar", help="See around a corner with a RealSense L515 and a glossy wall.")
+
+
+Method = Literal["remapping", "unfolding"]
+
+
+def _method(name: Method, weights: Path | None, device: str) -> LidarMethod:
+    from relaywall.lidar.method import Unfolding
+    from relaywall.lidar.remapping import Remapping
+
+    if name == "unfolding" and weights:
+        raise InputError("unfolding takes no weights. Leave out --weights, or --method.")
+    return Unfolding() if name == "unfolding" else Remapping(weights, device)
 
 
 @Parameter(name="*", group="What exports leave out")
@@ -58,6 +73,7 @@ def reconstruct(
     /,
     *,
     out: Path = Path("out/lidar"),
+    method: Method = "remapping",
     weights: Path | None = None,
     device: str = "auto",
     exported: Exported = Exported(),
@@ -72,17 +88,17 @@ def reconstruct(
         A .bag, a depth file with its infrared file beside it, a .npz, or a folder of exports.
     out
         The folder for the results.
+    method
+        remapping, by a network; or unfolding, which shows the beams alone and takes any rig.
     weights
         Weights for your rig, from 'relaywall lidar adapt'.
     device
         auto, cpu, cuda or cuda:N.
     """
-    from relaywall.lidar.remapping import Remapping
-
     frames = read_frames(recording, exported.hints())
     files = sorted(recording.iterdir()) if recording.is_dir() else [recording]
     origin = fingerprint(filter(Path.is_file, files))
-    process(Remapping(weights, device), frames, out, recording.absolute().name, origin)
+    process(_method(method, weights, device), frames, out, recording.absolute().name, origin)
 
 
 @lidar.command(sort_key=1)
@@ -91,6 +107,7 @@ def live(
     /,
     *,
     out: Path = Path("out/lidar"),
+    method: Method = "remapping",
     weights: Path | None = None,
     frames: int | None = None,
     device: str = "auto",
@@ -103,6 +120,8 @@ def live(
         A .bag to play in place of the lidar.
     out
         The folder for the results.
+    method
+        remapping, by a network; or unfolding, which shows the beams alone and takes any rig.
     weights
         Weights for your rig, from 'relaywall lidar adapt'.
     frames
@@ -111,7 +130,6 @@ def live(
         auto, cpu, cuda or cuda:N.
     """
     from relaywall.io.realsense.device import stream
-    from relaywall.lidar.remapping import Remapping
 
     if frames is not None and frames < 1:
         raise InputError("--frames must be at least 1.")
@@ -124,7 +142,7 @@ def live(
         taken = (
             each.frame() for each in islice(takewhile(lambda _: not interrupted, maps), frames)
         )
-        process(Remapping(weights, device), taken, out, "live", uuid.uuid4().hex, show)
+        process(_method(method, weights, device), taken, out, "live", uuid.uuid4().hex, show)
 
 
 @contextlib.contextmanager
@@ -147,7 +165,8 @@ def adapt(
     weights: Path | None = None,
     window: Place = None,
     window_size: str | None = None,
-    steps: int = 1200,
+    steps: int = 2400,
+    tune_generator: bool = True,
     device: str = "auto",
     exported: Exported = Exported(),
 ) -> None:
@@ -167,10 +186,13 @@ def adapt(
         The side of that window, like 28cm.
     steps
         The most steps to train all weights for.
+    tune_generator
+        Let the generator learn too. The paper keeps it as it is.
     device
         auto, cpu, cuda or cuda:N.
     """
     from relaywall.lidar.labels import read_recordings
+    from relaywall.lidar.remapping import SHIPPED_WEIGHTS
     from relaywall.training import adaptation
 
     if bool(window) != bool(window_size) or steps < 1:
@@ -178,7 +200,13 @@ def adapt(
     given = (*triple(window).tolist(), parse_length(window_size)) if window else None
     recordings = read_recordings(folder, exported.hints(), given)
     path = adaptation.adapt(
-        recordings, str(weights or "shipped:lidar"), out, steps, choose_device(device), say
+        recordings,
+        str(weights or SHIPPED_WEIGHTS),
+        out,
+        steps,
+        choose_device(device),
+        say,
+        tune_generator,
     )
     say(f"Use it with --weights {path}")
 
@@ -225,6 +253,8 @@ def simulate(
     if not 1 <= count <= 10**5:
         raise InputError("--count must be from 1 to 100,000.")
     setup, rng = Rig(**parsed_options(typed(rig), Rig.options())), np.random.default_rng(seed)
+    if setup.yaw < 0 and "window_x" not in typed(rig):
+        setup = replace(setup, window_x=-setup.window_x)
     names = [f"{index:05}.npz" for index in range(count)]
     require_writable(out, [*names, "first.png"], "capture")
     scenes, lit = LidarScenes(setup, seed=seed), []
@@ -277,7 +307,7 @@ def demo(*, out: Path = Path("out/lidar_demo"), seed: Seed = 0) -> None:
         *(scenes.draw("test", index) for index in range(7)),
         scenes.draw("test", 0, empty=True),
     ]
-    depths = [remapping(each.frame).depth for each in examples]
+    results = [remapping(each.frame) for each in examples]
     process(
         remapping,
         [examples[0].frame],
@@ -286,6 +316,6 @@ def demo(*, out: Path = Path("out/lidar_demo"), seed: Seed = 0) -> None:
         fingerprint([], seed),
     )
     write_whole(
-        out, {"objects.png": partial(write_frame_sheet, examples, depths, "result")}, "result"
+        out, {"objects.png": partial(write_frame_sheet, examples, results, "result")}, "result"
     )
     say(f"Open {out / 'objects.png'}")

@@ -16,25 +16,38 @@ from relaywall.io.exports import write_ply
 from relaywall.io.results import write_result
 
 if TYPE_CHECKING:
-    from relaywall.lidar.remapping import Remapping
+    from relaywall.lidar.method import LidarMethod
 
 OUTPUTS = ["frames.h5", "depth.png", "mask.png", "overview.png", "surface.ply", "result.h5"]
 RATE = 30
 
 
-def write_frame_sheet(examples: list[Any], depths: list[np.ndarray], kind: str, path: Path) -> None:
+def write_frame_sheet(
+    examples: list[Any], results: list[Reconstruction], kind: str, path: Path
+) -> None:
+    """Results are shown beside the truth, so they must be of its window."""
     from relaywall.view.sheets import Sheet, write_sheet
 
-    sheet = Sheet(["lidar's depth", "lidar's infrared", "truth", *["reconstructed"] * bool(depths)])
+    sheet = Sheet(
+        [
+            "lidar's depth",
+            "lidar's infrared",
+            "truth",
+            *["reconstructed", "measured (white)"] * bool(results),
+        ]
+    )
     for index, example in enumerate(examples):
         frame = example.frame
         maps = (
             np.nan_to_num(frame.depth / np.nanmax(frame.depth, initial=1e-9)),
             np.sqrt(frame.intensity / 255),
         )
-        sheet.add(
-            printable(example.label or "empty"), [*maps, example.depth, *depths[index : index + 1]]
-        )
+        made = [
+            each
+            for result in results[index : index + 1]
+            for each in (result.depth, 0.35 * np.isfinite(result.depth) + result.maps()["measured"])
+        ]
+        sheet.add(printable(example.label or "empty"), [*maps, example.depth, *made])
     write_sheet(sheet, kind, path)
 
 
@@ -46,7 +59,7 @@ def seen(result: Reconstruction) -> str:
 
 
 def process(
-    remapping: Remapping,
+    method: LidarMethod,
     frames: Iterable[LidarFrame],
     out: Path,
     title: str,
@@ -57,7 +70,7 @@ def process(
     from relaywall.view.overview import write_overview
     from relaywall.view.pictures import write_depth, write_mask
 
-    log = FrameLog(remapping, frames, show)
+    log = FrameLog(method, frames, show)
 
     def of_last(write: Callable[..., None], *more: Any) -> Callable[[Path], None]:
         return lambda path: write(log.last, *more, path)
@@ -75,6 +88,6 @@ def process(
     refused = f", {log.refused} of them refused as not from this rig" * bool(log.refused)
     rate = f", at {log.count / log.seconds:.0f} a second" * (log.count >= RATE)
     say(f"{title}: {log.count:,} frame{'s' * (log.count > 1)}{refused}{rate}")
-    say(f"  {log.last.notes[0]}")
-    say(f"  {seen(log.last)}")
+    for note in (*log.last.notes, *[seen(log.last)] * log.last.found):
+        say(f"  {note}")
     say(f"  wrote {', '.join(OUTPUTS)} to {out}")

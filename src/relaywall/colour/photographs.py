@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image
+from skimage.transform import resize_local_mean
 
 from relaywall.colour.pictures import SUFFIXES, is_picture, read_picture, screen_picture, split_of
 from relaywall.core.errors import InputError
@@ -82,5 +82,5 @@ def _array(path: Path, name: str) -> np.ndarray:
 
 
 def _resized(channel: np.ndarray) -> np.ndarray:
-    picture = Image.fromarray(np.ascontiguousarray(channel, np.float32))
-    return np.asarray(picture.resize((SIDE, SIDE), Image.Resampling.BOX))
+    """By areas. Whole pixels alone would move a shadow's edge to and fro."""
+    return resize_local_mean(channel.astype(np.float32), (SIDE, SIDE)).astype(np.float32)

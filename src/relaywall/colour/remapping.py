@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from relaywall.colour.linear import LinearInverse
+from relaywall.colour.linear import require_explained, unexplained
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import RigError
 from relaywall.networks.weights import load_network
@@ -19,9 +19,9 @@ class ColourRemapping:
     def __init__(
         self, weights: str | Path | None = None, device: str | torch.device = "auto"
     ) -> None:
-        self.network = load_network(weights or "shipped:colour", ["colour"]).to(
-            choose_device(device)
-        )
+        self.network = load_network(
+            weights or "shipped:colour_spatial", ["colour_spatial", "colour"]
+        ).to(choose_device(device))
         self.rig = ScreenRig.within(self.network.design)
 
     def __call__(self, photographs: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
@@ -50,4 +50,4 @@ class ColourRemapping:
             )
         # Noise rules in the dark, where there is no picture to invent.
         if not design.recorded and (design.any_exposure or photograph.mean() > 0.01):
-            LinearInverse(self.rig).require_explained(photograph, _TRAIN)
+            require_explained(unexplained(photograph, self.rig), _TRAIN)

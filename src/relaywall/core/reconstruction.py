@@ -52,7 +52,8 @@ class Reconstruction:
     and `views` from other sides. Two dots `resolution` metres apart are told apart. The (y, x)
     `confidence`, from 0 to 1, says where the picture is repeatable and explains the light.
     `surfaces` lists the parts of the depth map, nearest first. Where they lie at separate depths,
-    `evened` is their (y, x) picture with each depth scaled to its own peak.
+    `evened` is their (y, x) picture with each depth scaled to its own peak. A lidar's result
+    has `measured`: 1 where a beam ended on the surface, and 0 where that is inferred.
     """
 
     image: np.ndarray = _array("y", "x")
@@ -69,6 +70,7 @@ class Reconstruction:
     resolution: float | None = _array(default=None)
     confidence: np.ndarray | None = _array("y", "x", default=None)
     evened: np.ndarray | None = _array("y", "x", default=None)
+    measured: np.ndarray | None = _array("y", "x", default=None)
     surfaces: tuple[SeenSurface, ...] = ()
 
     def __post_init__(self) -> None:

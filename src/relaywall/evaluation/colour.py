@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from relaywall.colour.linear import STRENGTHS, LinearInverse
+from relaywall.colour.linear import STRENGTHS, linear_inverse, shown
 from relaywall.colour.pictures import load_pictures
 from relaywall.colour.remapping import ColourRemapping
 from relaywall.core.errors import InputError
@@ -39,10 +39,11 @@ def evaluate_colour(
             ("test", max(count, _POOL)),
         )
     )
-    inverse, seen = (
-        LinearInverse(remapping.rig),
-        photograph(tuning, remapping.rig, np.random.default_rng(0)),
-    )
+    seen = photograph(tuning, remapping.rig, np.random.default_rng(0))
+
+    def inverse(photographs: np.ndarray, strength: float) -> np.ndarray:
+        return shown(linear_inverse(photographs, remapping.rig, strength))
+
     strength = max(STRENGTHS, key=lambda each: sum(map(psnr, inverse(seen, each), tuning)))
     scores, sheet, mean = (
         Scores(),
@@ -53,11 +54,11 @@ def evaluate_colour(
         truth = pool[chosen]
         wall = photograph(truth[None], remapping.rig, rng)
         rows = {"remapping": remapping(wall)[0], "linear": inverse(wall, strength)[0], "mean": mean}
-        shown = [
+        images = [
             np.moveaxis(each, 0, -1) for each in (wall[0] ** (1 / GAMMA), truth, *rows.values())
         ]
-        for name, image in zip(rows, shown[2:], strict=True):
-            scores.add(name, "", psnr=psnr(image, shown[1]), ssim=ssim(image, shown[1]))
+        for name, image in zip(rows, images[2:], strict=True):
+            scores.add(name, "", psnr=psnr(image, images[1]), ssim=ssim(image, images[1]))
         if index < _SHOWN:
-            sheet.add(f"picture {chosen}", shown)
+            sheet.add(f"picture {chosen}", images)
     return Report(f"{min(count, len(pool))} test pictures", scores.means(), sheet)

@@ -1,4 +1,4 @@
-"""Two-step remapping against a direct U-Net, the nearest training example and the mean shape."""
+"""Two-step remapping against a U-Net, the paper's network, the beams alone and two guesses."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +13,7 @@ from relaywall.datasets.cache import Arrays
 from relaywall.datasets.objects import BUILT_IN
 from relaywall.evaluation.metrics import depth_rmse, iou
 from relaywall.evaluation.report import Report, Scores
+from relaywall.lidar.method import LidarMethod, Unfolding
 from relaywall.lidar.remapping import Remapping
 from relaywall.lidar.scenes import LidarScenes, as_arrays, in_metres
 from relaywall.simulate.lidar_rig import Rig
@@ -36,14 +37,16 @@ def evaluate_lidar(
     """
     if bank < 1:
         raise InputError("--bank must be at least 1.")
-    networks = {
-        "remapping": Remapping(weights, device),
-        "unet": Remapping(unet or "shipped:lidar_unet", device),
+    remapping = Remapping(weights, device)
+    methods: dict[str, LidarMethod] = {
+        "remapping": remapping,
+        "unet": Remapping(unet or "shipped:lidar_any_pose_unet", device),
+        "paper": Remapping("shipped:lidar", device),
+        "unfolding": Unfolding(rig := remapping.rig),
     }
-    rig, sources = networks["remapping"].rig, [str(meshes or BUILT_IN)]
+    sources = [str(meshes or BUILT_IN)]
     scenes = LidarScenes(rig, sources, seed=seed)
-    if scenes.rig != Rig.within(networks["unet"].rig):
-        del networks["unet"]
+    networks = {name: each for name, each in methods.items() if each.rig == rig}
     known = LidarScenes(rig, sources).arrays("train", bank, data)
     nearest, mean = _nearest(known, rig), _mean_shape(in_metres(known["depths"], rig))
     scores, sheet = Scores(), Sheet(["right intensity", "truth", *networks, "nearest", "mean"])

@@ -11,10 +11,10 @@ from relaywall.core.errors import InputError, RigError
 from relaywall.core.lidar_frame import LidarFrame
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.io.outputs import append, new_hdf5
-from relaywall.lidar.remapping import Remapping
+from relaywall.lidar.method import LidarMethod
 from relaywall.simulate.lidar_rig import PIXELS
 
-VERSION = 1
+VERSION = 2
 _PATIENCE = 30  # frames, for the sensor to settle
 
 
@@ -22,7 +22,7 @@ _PATIENCE = 30  # frames, for the sensor to settle
 class FrameLog:
     """Counts frames as `write` takes them. `last` is the latest result that was not refused."""
 
-    remapping: Remapping
+    method: LidarMethod
     frames: Iterable[LidarFrame]
     show: Callable[[int, Reconstruction | RigError], None] = lambda number, outcome: None
     count: int = 0
@@ -36,19 +36,24 @@ class FrameLog:
         refusal: RigError | None = None
         with new_hdf5(path, "result") as file:
             file.attrs["format_version"] = VERSION
-            file["x"], file["y"] = self.remapping.rig.x, self.remapping.rig.y
+            file["x"], file["y"] = self.method.rig.x, self.method.rig.y
             for frame in self.frames:
                 try:
-                    outcome: Reconstruction | RigError = self.remapping(frame)
+                    outcome: Reconstruction | RigError = self.method(frame)
                 except RigError as error:
                     outcome = refusal = error
+                blank, rig = np.full((PIXELS, PIXELS), np.nan), self.method.rig
+                depth, measured, axes = blank, blank, (rig.x, rig.y)
                 if isinstance(outcome, Reconstruction):
-                    self.last, depth = outcome, outcome.depth
-                else:
-                    self.refused, depth = self.refused + 1, np.full((PIXELS, PIXELS), np.nan)
-                self.count += 1
+                    assert outcome.measured is not None
+                    self.last, depth, measured = outcome, outcome.depth, outcome.measured
+                    axes = outcome.x, outcome.y
+                self.count, self.refused = self.count + 1, self.refused + (outcome is refusal)
                 append(file, "depth", depth.astype(np.float32))
                 append(file, "mask", np.isfinite(depth))
+                append(file, "measured", measured == 1)
+                append(file, "frame_x", axes[0])
+                append(file, "frame_y", axes[1])
                 append(file, "refused", outcome is refusal)
                 if self.last is None and self.count >= _PATIENCE:
                     break

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, optimize
 
 from relaywall.core.errors import RigError
-from relaywall.core.lidar_frame import RANGE_OVER_DEPTH, LidarFrame
+from relaywall.core.lidar_frame import RANGE_OVER_DEPTH, RIGHT, LidarFrame
 from relaywall.lidar.wall import DARK_INFRARED, Wall
 from relaywall.simulate.lidar_rig import Rig
 
@@ -69,6 +69,13 @@ class Unfolded:
         rays = self.rig.rays()[self.hidden] / RANGE_OVER_DEPTH[self.hidden][:, None]
         ranges = self.rig.distance / -rays[:, 2] + self.past[self.hidden]
         return (rays * ranges[:, None] + [0, 0, self.rig.distance]) * [1, 1, -1]
+
+    @cached_property
+    def pitch(self) -> float:
+        """Metres between neighbouring beams where they end."""
+        mirrored = self.points + np.array([0, 0, self.rig.distance])
+        ahead = np.linalg.norm(mirrored, axis=1) / RANGE_OVER_DEPTH[self.hidden]
+        return float(np.median(ahead) * (RIGHT[1] - RIGHT[0]))
 
 
 def _bare_wall(frame: LidarFrame, wall: Wall, rig: Rig) -> tuple[np.ndarray, float]:

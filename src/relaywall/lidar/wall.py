@@ -74,7 +74,8 @@ class Wall:
 
 
 def pose_summary(pose: Wall | Rig) -> str:
-    turn = f"{pose.yaw:.1f}° right and {pose.pitch:.1f}° up"
+    side, way = "left" if pose.yaw < 0 else "right", "down" if pose.pitch < -0.05 else "up"
+    turn = f"{abs(pose.yaw):.1f}° {side} and {abs(pose.pitch):.1f}° {way}"
     return f"{pose.distance:.3f} m from the wall, turned {turn}"
 
 

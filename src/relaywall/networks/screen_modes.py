@@ -8,6 +8,8 @@ from scipy import linalg
 
 from relaywall.simulate.screen import EMITTERS, ScreenRig, transport
 
+LEVEL = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class ScreenModes:
@@ -22,11 +24,20 @@ class ScreenModes:
     on_screen: np.ndarray
     on_wall: np.ndarray
 
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "ScreenModes":
+        """Of a (pixel, cell) matrix."""
+        gains, modes = linalg.eigh(matrix.T @ matrix, slope_penalty(EMITTERS))
+        return cls(gains.clip(0), modes, matrix @ modes)
+
+
+def slope_penalty(side: int) -> np.ndarray:
+    """The quadratic form of a square screen's slopes, and of `LEVEL` times its light."""
+    slope, same = np.diff(np.eye(side), axis=0), np.eye(side)
+    penalty = np.kron(slope.T @ slope, same) + np.kron(same, slope.T @ slope)
+    return penalty + LEVEL**2 * np.eye(side**2)
+
 
 @functools.lru_cache(maxsize=2)
 def screen_modes(rig: ScreenRig) -> ScreenModes:
-    matrix = transport(rig).astype(float)
-    slope, same = np.diff(np.eye(EMITTERS), axis=0), np.eye(EMITTERS)
-    penalty = np.kron(slope.T @ slope, same) + np.kron(same, slope.T @ slope)
-    gains, modes = linalg.eigh(matrix.T @ matrix, penalty + 0.01 * np.eye(EMITTERS**2))
-    return ScreenModes(gains.clip(0), modes, matrix @ modes)
+    return ScreenModes.of(transport(rig).astype(float))

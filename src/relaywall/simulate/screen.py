@@ -14,7 +14,8 @@ SIDE = 64
 EMITTERS = 32
 GAMMA = 2.2
 WHITE = 0.9  # of the camera's full scale, under a white screen
-_LEG, _BOARD = 0.2, 0.1  # of a chair's side
+# Of the side of the chair of Saunders, Murray-Bruce and Goyal (2019), which is 75 mm.
+_LEG, _LEG_DEPTH, _SEAT = 15 / 75, 5 / 75, 4 / 75
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +69,12 @@ class ScreenRig(Options):
         """(box, 2, 3): the lowest and highest corners of the occluder's parts."""
         square: list[list[float]] = [[0, 0, 0], [1, 1, 0]]
         legs = [
-            [[x, -100, z], [x + _LEG, 0, z + _LEG]] for x in (0, 1 - _LEG) for z in (0, 1 - _LEG)
+            [[x, -100, z], [x + _LEG, 0, z + _LEG_DEPTH]]
+            for x in (0, 1 - _LEG)
+            for z in (0, 1 - _LEG_DEPTH)
         ]
-        chair: list[Any] = [square, [[0, -_BOARD, 0], [1, 0, 1]], *legs]
+        seat, crossbar = [[0, -_SEAT, 0], [1, 0, 1]], [[0, -1, 1], [1, _LEG - 1, 1]]
+        chair: list[Any] = [square, seat, crossbar, *legs]
         parts = np.reshape(chair[: {"none": 0, "square": 1}.get(self.occluder)], (-1, 2, 3))
         return parts * self.occluder_size + [
             self.occluder_x,
@@ -90,14 +94,21 @@ def _unit(vector: Sequence[Any]) -> list[np.ndarray]:
     return [part / length for part in vector]
 
 
-@functools.lru_cache(maxsize=2)
-def transport(rig: ScreenRig) -> np.ndarray:
-    """(camera pixel, screen cell): the light that each cell adds. A white screen gives `WHITE`."""
-    # Axes of (wall row, wall column, screen row, screen column), along which x and y broadcast.
-    wall = rig.wall_points().astype(np.float32)
+def _rays(rig: ScreenRig, step: int = 1) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The x, y and z of every `step`th wall point, and of the ways from them to the cells.
+
+    They broadcast to (wall row, wall column, screen row, screen column).
+    """
+    wall = rig.wall_points()[::step, ::step].astype(np.float32)
     cells = _cells(rig.screen_x[::-1], rig.screen_y[::-1], 0, EMITTERS).astype(np.float32)
     starts: tuple[Any, ...] = wall[:1, :, 0, None, None], wall[:, :1, 1, None, None], np.float32(0)
     rays = cells[:1, :, 0] - starts[0], cells[:, :1, 1] - starts[1], np.float32(rig.screen_distance)
+    return starts, rays
+
+
+def unshadowed(rig: ScreenRig) -> np.ndarray:
+    """(camera pixel, screen cell): the light that each cell would add without an occluder."""
+    starts, rays = _rays(rig)
     camera = rig.camera_x, rig.camera_y, rig.camera_distance
     toward, back = (
         _unit(rays),
@@ -113,17 +124,30 @@ def transport(rig: ScreenRig) -> np.ndarray:
         * np.square(np.square(toward[2]))
         * upright**rig.directivity
     )
+    return light.reshape(SIDE**2, -1)
+
+
+def in_light(rig: ScreenRig, step: int = 1) -> np.ndarray:
+    """(camera pixel, screen cell): whether the occluder leaves the way free."""
+    starts, rays = _rays(rig, step)
+    free = np.ones((SIDE // step, SIDE // step, EMITTERS, EMITTERS), bool)
     for box in rig.boxes().astype(np.float32):
         enter, leave = np.zeros((), np.float32), np.ones((), np.float32)
-        for ends, start, ray in zip(box.T, starts, rays, strict=True):
+        for ends, start, ray in [*zip(box.T, starts, rays, strict=True)][::-1]:
             with np.errstate(divide="ignore", invalid="ignore"):
                 low, high = ((end - start) / ray for end in ends)
             enter, leave = (
                 np.maximum(enter, np.minimum(low, high)),
                 np.minimum(leave, np.maximum(low, high)),
             )
-        light[enter <= leave] = 0
-    light = light.reshape(SIDE**2, -1)
+        free &= ~(enter <= leave)
+    return free.reshape(-1, EMITTERS**2)
+
+
+@functools.lru_cache(maxsize=2)
+def transport(rig: ScreenRig) -> np.ndarray:
+    """(camera pixel, screen cell): the light that each cell adds. A white screen gives `WHITE`."""
+    light = unshadowed(rig) * in_light(rig)
     if not light.any():
         raise InputError(
             "No light reaches the camera. Check the wall's reflectance and the occluder."

@@ -16,13 +16,18 @@ from relaywall.core.errors import InputError, RigError
 from relaywall.datasets.cache import Arrays, stacked
 from relaywall.io.outputs import require_writable, write_whole
 from relaywall.lidar.labels import Recordings, window_keys
-from relaywall.lidar.remapping import require_depth_unit, require_pose
+from relaywall.lidar.remapping import ANY_POSE, ONE_RIG
+from relaywall.lidar.rig_checks import require_depth_unit, require_pose
 from relaywall.lidar.scenes import Labelled, as_arrays
+from relaywall.lidar.unfolding import Unfolded
+from relaywall.lidar.varied_scenes import window_arrays
 from relaywall.lidar.wall import pose_summary
-from relaywall.networks.lidar import LidarDesign, LidarRemapper
+from relaywall.lidar.windows import find_windows, redrawn
 from relaywall.networks.tensor_files import KIND
 from relaywall.networks.weights import load_network
-from relaywall.training.lidar import LidarOptions, LidarTask, require_hidden_light
+from relaywall.simulate.lidar_rig import Rig
+from relaywall.training.any_pose import AnyPoseTask
+from relaywall.training.lidar import LidarTask, require_hidden_light
 from relaywall.training.loop import Trainer, start_fabric
 from relaywall.training.run_folder import WEIGHTS, claimed
 from relaywall.training.settings import Settings
@@ -39,8 +44,9 @@ def adapt(
     steps: int,
     device: torch.device,
     tell: Callable[[str], None],
+    tune_generator: bool = True,
 ) -> Path:
-    """All of the compressor until validation stops improving, and then its last layer.
+    """The compressor, with the generator or alone, while validation improves; then its last layer.
 
     A tenth of the recordings is held out for that. Returns the new weights' path.
     """
@@ -51,37 +57,47 @@ def adapt(
             f"There are {len(examples)} recordings, and adapting needs {LEAST_RECORDINGS}; the "
             "paper has 1,600."
         )
-    window = window_keys(recordings.window)
-    design, bare = _measured_rig(
-        examples, dataclasses.replace(load_network(weights, ["lidar"]).design, **window)
+    network = load_network(weights, [ANY_POSE[0], ONE_RIG[0]])
+    design = _measured_pose(
+        examples, dataclasses.replace(network.design, **window_keys(recordings.window))
     )
     tell(f"{len(examples):,} recordings; the lidar is {pose_summary(design)}")
     tell(
         "The window is at ({:.3f}, {:.3f}, {:.3f}) m, and {:.3f} m wide".format(*recordings.window)
     )
-    arrays = stacked([as_arrays(each, design, bare) for each in examples])
-    require_hidden_light(arrays)
+    kind: Any
+    if network.name in ANY_POSE:
+        kind, arrays, more = AnyPoseTask, _window_arrays(examples, Rig.within(design)), list[Any]()
+    else:
+        kind, more = LidarTask, [bare := _bare_wall(examples, design)]
+        require_hidden_light(
+            arrays := stacked([as_arrays(each, design, bare) for each in examples])
+        )
     if not (np.abs(arrays["depths"]) < 4).any():
         raise InputError(
             "No label has a surface within the window. Check --window and the labels' metres."
         )
-    order = np.random.default_rng(0).permutation(len(examples))
+    order = np.random.default_rng(0).permutation(len(arrays["depths"]))
     held_out, train = (
         {key: each[part] for key, each in arrays.items()}
         for part in np.split(order, [max(2, len(order) // 10)])
     )
-    stages = {"transfer": (steps, 1.5e-3), "last_layer": (max(steps // 6, 1), 3e-4)}
+    stages = {
+        "joint" if tune_generator else "transfer": (steps, 1.5e-3),
+        "last_layer": (max(steps // 12, 1), 3e-4),
+    }
     best = -np.inf
     for stage, (count, rate) in stages.items():
         settings = Settings(
             steps=count,
             batch=_BATCH,
             learning_rate=rate,
+            optimiser="muon",
             averaging=0.98,
             start_from=weights,
             checkpoint_steps=max(count // _CHECKS, 1),
         )
-        assignment = Assignment(LidarRemapper, design, LidarOptions(stage=stage), {}, folder)
+        assignment = Assignment(type(network), design, kind.Options(stage=stage), {}, folder)
         recipe = {
             "adapted": {
                 "stage": stage,
@@ -90,7 +106,7 @@ def adapt(
                 "sha256": _digest(arrays),
             }
         }
-        make_task = partial(LidarTask, assignment, (train, held_out, bare))
+        make_task = partial(kind, assignment, (train, held_out, *more))
         with claimed(folder / stage, fabric := start_fabric(settings, device)):
             trainer = Trainer(make_task, settings, recipe, folder / stage, fabric)
             if not trainer.progress.is_stale(_PATIENCE):
@@ -106,17 +122,36 @@ def adapt(
     return folder / WEIGHTS
 
 
-def _measured_rig(
-    examples: Sequence[Labelled], design: LidarDesign
-) -> tuple[LidarDesign, np.ndarray]:
-    """The median pose, and the mean intensity of each beam while it reports the wall."""
+def _window_arrays(examples: Sequence[Labelled], rig: Rig) -> Arrays:
+    """Each label in the window found from its light. A frame without any teaches nothing."""
+    arrays = []
+    for example in examples:
+        unfolded = Unfolded.of(example.frame, example.wall, rig)
+        for window in find_windows(unfolded.points, unfolded.rig)[:1]:
+            label = dataclasses.replace(example, depth=redrawn(example.depth, rig, window))
+            arrays.append(window_arrays(label, unfolded, window))
+    if len(arrays) < LEAST_RECORDINGS // 2:
+        raise InputError(
+            f"Only {len(arrays)} recordings have beams that carry hidden light, so there is "
+            "nothing to learn. The wall must be glossy, and the objects near it and out of view."
+        )
+    return stacked(arrays)
+
+
+def _measured_pose(examples: Sequence[Labelled], design: Any) -> Any:
+    """The design, with the recordings' median pose."""
     require_depth_unit(examples[0].frame, design)
     walls = [each.wall for each in examples]
     pose: dict[str, Any] = {
         key: float(np.median([getattr(wall, key) for wall in walls]))
         for key in ("distance", "yaw", "pitch")
     }
-    design = dataclasses.replace(design, **pose)
+    return dataclasses.replace(design, **pose)
+
+
+def _bare_wall(examples: Sequence[Labelled], design: Rig) -> np.ndarray:
+    """The mean intensity of each beam while it reports the wall, which takes one pose."""
+    walls = [each.wall for each in examples]
     for number, wall in enumerate(walls, 1):
         require_pose(
             wall,
@@ -134,7 +169,7 @@ def _measured_rig(
     nearest = distance_transform_edt(
         np.ma.getmaskarray(bare), return_distances=False, return_indices=True
     )
-    return design, bare.data[tuple(nearest)].astype(np.float16).astype(np.float32)
+    return bare.data[tuple(nearest)].astype(np.float16).astype(np.float32)
 
 
 def _digest(arrays: Arrays) -> str:

@@ -46,7 +46,6 @@ def evaluate_adaptation(
     """`count` objects at 9 places and 5 rotations. The split is random, so the objects are seen."""
     rng, rig = np.random.default_rng(seed), SECOND_RIG
     objects, examples = LidarScenes(rig, [str(meshes or BUILT_IN)]).objects, []
-    middle = np.array([rig.window_x, rig.window_y, rig.window_z])
     for _ in track(range(count), "Objects"):
         item = objects.pick("test", rng)
         shape = painted(item.make(rng), 0.8)
@@ -57,7 +56,7 @@ def evaluate_adaptation(
                 shape,
                 size=_SIZE,
                 turn=(0, 360 * turn / _ROTATIONS, 0),
-                centre=middle + np.array([across, 0, away]),
+                centre=rig.window_middle + np.array([across, 0, away]),
             )
             examples.append(
                 Labelled(record(trace(posed, rig), rig, rng), true_depth(posed, rig), item.label)

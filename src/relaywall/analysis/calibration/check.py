@@ -7,7 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis
-from relaywall.analysis.calibration.autofocus import CLEAR, MENDABLE, climb, find_fault, size
+from relaywall.analysis.calibration.autofocus import (
+    CLEAR,
+    MENDABLE,
+    Finding,
+    climb,
+    find_fault,
+    size,
+)
 from relaywall.analysis.calibration.lines import line_correction, line_orders
 from relaywall.analysis.calibration.sharpness import STATED, Sharpness, Trial
 from relaywall.analysis.scene import FEW_POINTS
