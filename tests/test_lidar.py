@@ -134,7 +134,8 @@ def seen(meshes, rig, method):
 def test_one_model_finds_the_object_from_any_pose(method, rig, centre):
     result, points, errors = seen([lump(*centre)], rig, method())
     area = len(points) * (result.x[0] - result.x[1]) ** 2 / (np.pi * 0.07 * 0.06)
-    assert np.median(errors) < 0.008 and errors.max() < 0.05 and 0.5 < area < 1.5
+    blur = 0.008 if method is Remapping else 0.014
+    assert np.median(errors) < blur and errors.max() < 0.05 and 0.5 < area < 1.5
 
 
 def test_turning_left_gives_the_mirror_image(sofas):

@@ -6,12 +6,13 @@ Stray light and the model's own errors are smooth, so the fit is to the photogra
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.legendre import legvander2d
-from scipy import linalg, optimize
+from scipy import linalg
 
 from relaywall.colour.linear import shown
 from relaywall.networks.screen_modes import LEVEL, ScreenModes, slope_penalty
@@ -23,10 +24,11 @@ _GLOW_DEGREE = 3
 # in a photograph, which are about as wide as the patches below.
 _TAPE, _FREEDOM = 0.03, 32
 _FOLDS, _PATCH = 3, 8  # whole patches are held out, since single pixels follow their neighbours
-_ITERATIONS = 150
+_ITERATIONS, _ROUNDS, _MOST_STEPS = 150, (1, 0.4), 4
 _PLACE = ("occluder_x", "occluder_y", "occluder_distance", "occluder_size")
-# Shares of a cell, in x and y, over which a shadow's edge is averaged.
-_OFFSETS = (np.stack([np.arange(13), 5 * np.arange(13) % 13], 1) - 6) / 13
+_STEPS = np.array([0.06, 0.06, 0.2, 0.03])  # of its size, to search by
+_GENERATOR = np.array([1, 18, 24, 10])  # a lattice that is even for both counts
+_SEARCH_SAMPLES, _SAMPLES = 13, 61  # of a cell and a pixel, over which a shadow's edge is averaged
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +67,16 @@ def fit_screen(
             errors += np.square(_solved(problem, ~held_out, STRENGTHS)[1][..., held_out]).sum(
                 (1, 2)
             )
-        strength = float(STRENGTHS[errors.argmin()])
+        # Of strengths that predict alike, the smoothest invents least.
+        strength = float(STRENGTHS[errors <= errors.min() * (1 + 1 / _FREEDOM)].max())
     cells = _solved(problem, np.ones(2 * SIDE**2, bool), np.array([strength]))[0]
-    left, glows = values - light @ cells[0].T, linalg.orth(_glows())
-    unexplained = np.linalg.norm(left - glows @ (glows.T @ left)) / (np.linalg.norm(values) or 1)
+    # Smoothing dims the screen, which is no fault of the rig, so each colour gets a free gain.
+    terms = (np.c_[light @ each, _glows()] for each in cells[0])
+    left = [
+        own - each @ np.linalg.lstsq(each, own)[0]
+        for each, own in zip(terms, values.T, strict=True)
+    ]
+    unexplained = np.linalg.norm(left) / (np.linalg.norm(values) or 1)
     return FittedScreen(shown(cells, any_exposure=True)[0], rig, strength, float(unexplained))
 
 
@@ -91,53 +99,65 @@ def _glows(side: int = SIDE) -> np.ndarray:
     return legvander2d(x, y, [_GLOW_DEGREE] * 2)[:, orders <= _GLOW_DEGREE]
 
 
-def _soft_shadows(rig: ScreenRig) -> np.ndarray:
-    """The share of each cell that a pixel sees. Points alone would draw stripes in the slopes."""
-    cell = np.ptp([rig.screen_x, rig.screen_y], axis=1) / EMITTERS
-    shifts = np.multiply(_OFFSETS, cell) * rig.occluder_distance / rig.screen_distance
-    rigs = (
-        dataclasses.replace(rig, occluder_x=rig.occluder_x + x, occluder_y=rig.occluder_y + y)
-        for x, y in shifts
-    )
-    return np.mean([in_light(each) for each in rigs], 0, np.float32)
+def _soft_shadows(rig: ScreenRig, samples: int = _SAMPLES) -> np.ndarray:
+    """The share of each cell that each pixel sees. Points alone draw stripes in the slopes."""
+    share = rig.occluder_distance / rig.screen_distance
+    cell = np.ptp([rig.screen_x, rig.screen_y], axis=1) / EMITTERS * share
+    pixel = np.ptp([rig.view_x, rig.view_y], axis=1) / SIDE * (1 - share)
+    evenly = (np.arange(samples)[:, None] * _GENERATOR + 0.5) % samples / samples - 0.5
+    return in_light(rig, evenly[:, :2] * cell + evenly[:, 2:] * pixel)
 
 
 def _with_fitted_occluder(values: np.ndarray, light: np.ndarray, rig: ScreenRig) -> ScreenRig:
-    """The place whose shadow leaves the least of the photograph, for a coarse, smooth screen."""
-    kept, cells = (np.indices((SIDE, SIDE)) % 2 == 0).all(0).ravel(), EMITTERS // 2
-    light, glows, penalty = (
-        light[kept],
-        linalg.orth(_slopes(_glows(SIDE // 2))),
-        slope_penalty(cells),
+    """The place whose shadow leaves the least of the photograph, whatever smooth screen shows."""
+    glows, penalty = (
+        linalg.orth(_slopes(_glows(SIDE // 2))).astype(np.float32),
+        slope_penalty(EMITTERS),
     )
-    values = (values := _slopes(values[kept])) - glows @ (glows.T @ values)
 
-    def cost(shifts: np.ndarray) -> float:
-        fine = (light * in_light(_moved(rig, shifts), 2)).reshape(-1, EMITTERS, EMITTERS)
-        coarse = sum(fine[:, i::2, j::2] for i, j in np.ndindex(2, 2))
-        matrix = _slopes(np.reshape(coarse, (len(fine), -1))).astype(float)
-        matrix -= glows @ (glows.T @ matrix)
-        gram, amounts = matrix.T @ matrix, matrix.T @ values
+    def seen(maps: np.ndarray) -> np.ndarray:
+        square = maps.reshape(SIDE, SIDE, -1)
+        binned = np.sum([square[i::2, j::2] for i, j in np.ndindex(2, 2)], 0)
+        slopes = _slopes(binned.reshape(-1, maps.shape[-1]))
+        return slopes - glows @ (glows.T @ slopes)
+
+    values = seen(values)
+
+    @functools.cache
+    def cost(*steps: float) -> float:
+        moved = _moved(rig, _STEPS * steps)
+        matrix = seen(light * _soft_shadows(moved, _SEARCH_SAMPLES))
+        gram, amounts = (matrix.T @ matrix).astype(float), matrix.T @ values
         gram += (1e-2 * np.trace(gram) / len(gram) + 1e-30) * penalty
-        explained = (amounts * linalg.solve(gram, amounts, assume_a="pos")).sum()
+        explained = (amounts * linalg.cho_solve(linalg.cho_factor(gram), amounts)).sum()
         # Some moves only slide the picture, and of those the stated place is the best guess.
-        left = max(np.square(values).sum() - explained, 1e-30)
-        return float(np.log(left) + np.log1p(np.square(shifts / _TAPE).sum()) / _FREEDOM)
+        prior = np.log1p(np.square(_STEPS * steps / _TAPE).sum()) / _FREEDOM
+        return float(np.log(max(np.square(values).sum() - explained, 1e-30)) + prior)
 
-    nearest = min(rig.occluder_distance / rig.occluder_size / 2, 0.5)
-    bounds = [(-0.5, 0.5), (-0.5, 0.5), (-nearest, 0.5), (-0.2, 0.2)]
-    simplex = np.vstack([np.zeros(4), 0.08 * np.eye(4)])
-    options = {"initial_simplex": simplex, "xatol": 0.004, "fatol": 0.004, "maxfev": 200}
-    found = optimize.minimize(
-        cost, simplex[0], method="Nelder-Mead", bounds=bounds, options=options
-    )
-    return _moved(rig, found.x)
+    best = np.zeros(len(_STEPS))
+    for step in (length * axis for length in _ROUNDS for axis in np.eye(len(_STEPS))[::-1]):
+        for _ in range(_MOST_STEPS):
+            costs = np.array([cost(*(best + k * step).round(6)) for k in (-1, 0, 1)])
+            best = best + (costs.argmin() - 1) * step
+            if costs.argmin() == 1:
+                break
+    return _moved(rig, best * _STEPS)
 
 
 def _moved(rig: ScreenRig, shifts: np.ndarray) -> ScreenRig:
-    """With the occluder's `_PLACE` changed by shares of its size."""
-    changes = zip(_PLACE, shifts * rig.occluder_size, strict=True)
-    return dataclasses.replace(rig, **{key: getattr(rig, key) + each for key, each in changes})
+    """With the occluder's `_PLACE` changed by shares of its size.
+
+    It goes to and from the wall along the rays from the screen's middle, so that its shadow stays.
+    """
+    x, y, farther, larger = shifts * rig.occluder_size
+    distance = np.clip(rig.occluder_distance + farther, rig.occluder_distance / 2, None)
+    scale = max(
+        (rig.screen_distance - distance) / (rig.screen_distance - rig.occluder_distance or 1), 0.5
+    )
+    middle = np.mean([rig.screen_x, rig.screen_y], 1)
+    x, y = middle + scale * ([rig.occluder_x + x, rig.occluder_y + y] - middle - larger / 2)
+    place = x, y, distance, scale * (rig.occluder_size + larger)
+    return dataclasses.replace(rig, **dict(zip(_PLACE, place, strict=True)))
 
 
 def _solved(

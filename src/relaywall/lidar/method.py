@@ -19,7 +19,9 @@ from relaywall.simulate.lidar_rig import PIXELS, Rig
 
 NOTHING_FOUND = "nothing found: no beam carries hidden light"
 _GAP = 2  # pixels over which parts of a picture count as joined
-_FOOTPRINT = 0.7  # of the beams' pitch: the radius at which validation silhouettes overlap best
+# Validation silhouettes overlap best with a beam this many pitches in radius, and without beams
+# under this share of their brightest neighbour.
+_FOOTPRINT, _FRINGE = 0.7, 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +127,13 @@ class Unfolding(LidarMethod):
         self.rig, self.settings = rig or Rig(), {}
 
     def pictures(self, frame: LidarFrame, wall: Wall, unfolded: Unfolded) -> list[Picture]:
-        pictures = []
-        for window in find_windows(unfolded.points, unfolded.rig):
-            points = unfolded.points[holds(window, unfolded.points)]
+        light, pictures = frame.intensity * unfolded.hidden, []
+        # The gloss spreads a dim fringe of beams around the object.
+        core = unfolded.points[
+            (light >= _FRINGE * ndimage.maximum_filter(light, 7))[unfolded.hidden]
+        ]
+        for window in find_windows(core, unfolded.rig):
+            points = core[holds(window, core)]
             pixels = points_of(np.zeros((PIXELS, PIXELS)), window)[..., :2]
             gaps, near = KDTree(points[:, :2]).query(pixels, [1, 2, 3])
             weights = np.exp(-2 * np.square(gaps / unfolded.pitch)) + 1e-12 * np.isfinite(gaps)

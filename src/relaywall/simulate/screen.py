@@ -94,12 +94,12 @@ def _unit(vector: Sequence[Any]) -> list[np.ndarray]:
     return [part / length for part in vector]
 
 
-def _rays(rig: ScreenRig, step: int = 1) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """The x, y and z of every `step`th wall point, and of the ways from them to the cells.
+def _rays(rig: ScreenRig) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The x, y and z of each wall point, and of the ways from them to the cells.
 
     They broadcast to (wall row, wall column, screen row, screen column).
     """
-    wall = rig.wall_points()[::step, ::step].astype(np.float32)
+    wall = rig.wall_points().astype(np.float32)
     cells = _cells(rig.screen_x[::-1], rig.screen_y[::-1], 0, EMITTERS).astype(np.float32)
     starts: tuple[Any, ...] = wall[:1, :, 0, None, None], wall[:, :1, 1, None, None], np.float32(0)
     rays = cells[:1, :, 0] - starts[0], cells[:, :1, 1] - starts[1], np.float32(rig.screen_distance)
@@ -127,21 +127,31 @@ def unshadowed(rig: ScreenRig) -> np.ndarray:
     return light.reshape(SIDE**2, -1)
 
 
-def in_light(rig: ScreenRig, step: int = 1) -> np.ndarray:
-    """(camera pixel, screen cell): whether the occluder leaves the way free."""
-    starts, rays = _rays(rig, step)
-    free = np.ones((SIDE // step, SIDE // step, EMITTERS, EMITTERS), bool)
-    for box in rig.boxes().astype(np.float32):
-        enter, leave = np.zeros((), np.float32), np.ones((), np.float32)
-        for ends, start, ray in [*zip(box.T, starts, rays, strict=True)][::-1]:
+def in_light(rig: ScreenRig, shifts: Any = ((0, 0),)) -> np.ndarray:
+    """(camera pixel, screen cell): 1 where the occluder leaves the way free, and else 0.
+
+    With several (x, y) `shifts` of the occluder, it is the mean over them.
+    """
+    starts, rays = _rays(rig)
+    free = np.zeros((SIDE * EMITTERS,) * 2, np.uint8)  # rows of both, by columns of both
+    for shift in shifts:
+        blocked = np.zeros(free.shape, bool)
+        for box in (rig.boxes() + np.append(shift, 0)).astype(np.float32):
             with np.errstate(divide="ignore", invalid="ignore"):
-                low, high = ((end - start) / ray for end in ends)
-            enter, leave = (
-                np.maximum(enter, np.minimum(low, high)),
-                np.minimum(leave, np.maximum(low, high)),
+                sides = zip(box.T, starts, rays, strict=True)
+                x, y, z = (
+                    np.sort([np.ravel((k - a) / b) for k in ends], 0) for ends, a, b in sides
+                )
+            # The shares of a way that lie within the box in x, and in y, must overlap.
+            (x_in, x_out), (y_in, y_out) = (
+                (np.maximum(first, z[0].clip(0)), np.minimum(last, z[1].clip(max=1)))
+                for first, last in (x, y)
             )
-        free &= ~(enter <= leave)
-    return free.reshape(-1, EMITTERS**2)
+            x_in[x_in > x_out], rows = np.inf, np.flatnonzero(y_in <= y_out)
+            blocked[rows] |= (x_in <= y_out[rows, None]) & (y_in[rows, None] <= x_out)
+        free += ~blocked
+    ordered = free.reshape(SIDE, EMITTERS, SIDE, EMITTERS).swapaxes(1, 2)
+    return ordered.reshape(SIDE**2, -1) * np.float32(1 / len(shifts))
 
 
 @functools.lru_cache(maxsize=2)
