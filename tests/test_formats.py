@@ -39,7 +39,9 @@ def letter(shared):
     lattice = capture.scan.lattice
     scan = relaywall.Scan(lattice.fixed_point, lattice.arrange(capture.scan.pairs[1]))
     capture = Capture(lattice.arrange(capture.histograms), scan, capture.time)
-    return capture, relaywall.reconstruct(capture)
+    result = relaywall.reconstruct(capture)
+    assert "correction" not in result.settings
+    return capture, result
 
 
 def assert_same_picture(path, reference):
@@ -226,8 +228,8 @@ def test_every_scan_survives_ytals_format(kind, tmp_path):
 
 
 def test_a_newer_capture_file_asks_for_an_upgrade(tmp_path):
-    layouts.hdf5(tmp_path / "new.h5", {"relaywall_capture_version": 2})
-    with pytest.raises(RelaywallError, match=r"version is 2.*Upgrade"):
+    layouts.hdf5(tmp_path / "new.h5", {"relaywall_capture_version": 3})
+    with pytest.raises(RelaywallError, match=r"version is 3.*Upgrade"):
         relaywall.load(tmp_path / "new.h5")
 
 

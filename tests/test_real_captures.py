@@ -27,6 +27,8 @@ from relaywall.preprocess.cleaning import Cleaning, clean
         "coverage",
         "files",
         "released",
+        "spoiled",
+        "lidar",
     ],
 )
 def test_acceptance_checks(check, shared):

@@ -176,7 +176,8 @@ def test_confidence_falls_where_the_picture_does_not_explain_the_light():
     scrambled[1::2] = scrambled[1::2, ::-1]
     halved = Capture.confocal(right.histograms, bin_width=64e-12, wall_size=0.5)
     good, *bad = (
-        relaywall.reconstruct(each) for each in (right, right.with_rows(scrambled), halved)
+        relaywall.reconstruct(each, calibrate=False)
+        for each in (right, right.with_rows(scrambled), halved)
     )
     assert likeness(good.image, truth_of(ell(), good)) > 0.9
     assert good.confidence.max() > 0.8 > 0.6 > max(each.confidence.max() for each in bad)

@@ -54,9 +54,10 @@ STATED = Trial()
 
 
 class _Image(NamedTuple):
-    """(z, y, x) `shares` of the light in view, how much that `light` is, and their entropy."""
+    """(z, y, x) `shares` of the `power` in view, the `light` behind that, and their entropy."""
 
     shares: np.ndarray
+    power: float
     light: float
     entropy: float
 
@@ -107,10 +108,14 @@ class Sharpness:
 
     def __call__(self, trial: Trial, half: int | None = None) -> float:
         """Of all the light, or of half 0 or 1."""
-        _, light, entropy = self._image(trial, half)
+        _, _, light, entropy = self._image(trial, half)
         if not light:
             return -math.inf
         kept = math.log(light / (self._image(STATED, half).light or light))
+        if trial.fixed and self.capture.scan.fixed_point is not None:
+            # Fresnel's factor is too rough here to show what a tilt takes out of the slices.
+            raw = self._image(trial, half).power / (self._image(STATED, half).power or 1)
+            return min(math.log(raw), kept, 0) - entropy
         if trial.legs:
             return kept - entropy  # they turn the scene, into the slices or out of them
         # On a smaller wall light slides out of view, and what is left would pass for a small spot.
@@ -141,7 +146,7 @@ class Sharpness:
 
     def _image(self, trial: Trial, half: int | None = None) -> _Image:
         if (trial, half) not in self._known:
-            self._known[trial, half] = _Image(np.zeros((1, 1, 1)), 0, 0)
+            self._known[trial, half] = _Image(np.zeros((1, 1, 1)), 0, 0, 0)
             with contextlib.suppress(InputError):  # the trial is no possible rig
                 capture = self._under(trial, self.capture if half is None else self._halves[half])
                 power = self._imaged(capture, grid := self._grid(capture, trial))
@@ -150,7 +155,7 @@ class Sharpness:
                 spread = (grid.z.mean() - scan.wall_depth) * (1 + (scan.fixed_point is not None))
                 light = float(power.sum()) * (math.exp(trial.x + trial.y) / spread) ** 2
                 entropy = -float((shares * np.log(shares + 1e-30)).sum())
-                self._known[trial, half] = _Image(shares, light, entropy)
+                self._known[trial, half] = _Image(shares, float(power.sum()), light, entropy)
         return self._known[trial, half]
 
     def breadth(self, trial: Trial) -> float:
