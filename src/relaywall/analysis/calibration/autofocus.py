@@ -170,12 +170,10 @@ def find_fault(sharpness: Sharpness) -> Finding | None:
         trials = {"size": sized} if _is_peak(sharpness, sized) else {}
     else:
         trials = _candidates(sharpness, sized)
-    least = max(CLEAR, _SLOPE * abs(sized.x))
-    trials = {
-        cause: each
-        for cause, each in trials.items()
-        if sharpness(each) - stated > (least if cause in ("size", "time zero") else CLEAR)
-    }
+    # A larger change must gain more, and so must two free values, which find a chance focus sooner.
+    least = dict.fromkeys(("size", "time zero"), max(CLEAR, _SLOPE * abs(sized.x)))
+    least |= dict.fromkeys(("aspect", "fixed point"), 3 * CLEAR)
+    trials = {k: v for k, v in trials.items() if sharpness(v) - stated > least.get(k, CLEAR)}
     if not trials:
         return None
     # The simplest cause stands until another beats it by a margin.
@@ -212,10 +210,7 @@ def _candidates(sharpness: Sharpness, sized: Trial) -> dict[str, Trial]:
     elif scan.laser_origin is not None and scan.sensor_origin is not None:
         causes += ["legs"]
     trials = {each: best_of(each, sharpness) for each in causes}
-    # Two free sides find a chance focus more easily than one size does.
-    if sharpness(shaped := trials["aspect"]) - sharpness(STATED) < 3 * CLEAR or not all(
-        _is_peak(sharpness, shaped, move) for move in (width, height)
-    ):
+    if not all(_is_peak(sharpness, trials["aspect"], move) for move in (width, height)):
         del trials["aspect"]
     return trials
 
