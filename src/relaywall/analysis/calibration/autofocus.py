@@ -206,11 +206,15 @@ def _candidates(sharpness: Sharpness, sized: Trial) -> dict[str, Trial]:
     elif scan.is_confocal and sized.x < -3 * STEP:
         causes += ["one end fixed"]
     if not (sharpness(sized) - sharpness(STATED) > CLEAR and _is_peak(sharpness, sized)):
-        causes = [each for each in causes if each in ("aspect", "fixed point")]  # the rest defocus
+        # The other causes defocus as a size does. These are searched for if a probe hints at them.
+        hints = [k for k in probes(sharpness) if sharpness(k) - sharpness(STATED) > CLEAR]
+        causes = ["aspect"] * any(k.x != k.y for k in hints)
+        causes += ["fixed point"] * any(k.fixed for k in hints)
     elif scan.laser_origin is not None and scan.sensor_origin is not None:
         causes += ["legs"]
     trials = {each: best_of(each, sharpness) for each in causes}
-    if not all(_is_peak(sharpness, trials["aspect"], move) for move in (width, height)):
+    shaped = trials.get("aspect")
+    if shaped and not all(_is_peak(sharpness, shaped, move) for move in (width, height)):
         del trials["aspect"]
     return trials
 
