@@ -159,6 +159,14 @@ def test_the_thorough_fit_mends_what_the_check_lets_pass():
     assert abs(found.values["time zero"].value) < 2 * found.values["time zero"].error
 
 
+def test_a_curved_target_widens_the_error():
+    x, y, _ = marks().T
+    bent = marks() + np.outer(0.8 * (x**2 + y**2) + 0.03 * np.sin(15 * x), (0, 0, 1))
+    capture = Detector(photons=1000).record(render_scatterers(bent, Scan(WALL, WALL), TIME), 0)
+    curved, flat = (relaywall.calibrate(k).values["wall width"] for k in (capture, counted()))
+    assert curved.error > 0.025 > 2 * flat.error
+
+
 def on_a_real_wall(tilt=4.0, relief=0.008):
     """Times from the scanner, whose beams meet a wall that is turned about y and bulges."""
     beams = WALL - SCANNER

@@ -2,13 +2,18 @@
 
 import json
 import os
+import pickle
+import socket
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+import trimesh
 
 from relaywall.networks.tensor_files import read_tensors
 from relaywall.training.recipe import TrainingRecipe
@@ -128,6 +133,54 @@ def test_two_processes_keep_equal_weights(command):
     command("train", "tiny.toml", "--out", "alone")
     key = "renderers.image.last.weight"
     assert not torch.equal(first[key], tensors("alone")[f"modules/learning.network.{key}"])
+
+
+def test_a_launcher_gives_the_world():
+    launcher = "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = f"--master-port={free.getsockname()[1]}"
+    arguments = [sys.executable, "-m", *launcher, port, "-m", "relaywall", "train", "tiny.toml"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    outcome = subprocess.run(
+        [*arguments, "--device", "cpu"],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | loopback,
+    )
+    assert outcome.returncode == 0 and outcome.stdout.count("on 2 x cpu") == 1, outcome.stderr
+
+
+def test_a_batch_script_runs_alone(command, monkeypatch):
+    for name, value in {"JOB_ID": 1, "NTASKS": 8, "PROCID": 0, "JOB_NAME": "mine"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    status, out, _ = command("train", "tiny.toml", "--steps", 1)
+    assert status == 0 and "on 1 x cpu" in out
+
+
+@pytest.mark.parametrize(
+    "network", ["features=1", "stride=2", "propagator=lct", "propagator=learned"]
+)
+def test_the_path_that_gpus_take_trains_in_bfloat16(command, monkeypatch, network):
+    monkeypatch.setattr("relaywall.networks.convolution._takes_kernel", lambda *_: False)
+    flags = "--steps", 1, "--precision", "bfloat16", "--set", f"network.{network}"
+    assert command("train", "tiny.toml", *flags)[0] == 0
+
+
+def test_a_task_reaches_a_spawned_worker():
+    with zipfile.ZipFile("meshes.zip", "w") as archive:
+        for name in "abcdefgh":
+            archive.writestr(f"crate/{name}.stl", trimesh.creation.box().export(file_type="stl"))
+    sources = {
+        "scenes.scene.meshes": ["built-in", "meshes.zip"],
+        "scenes.scene.classes": ["letter", "crate"],
+    }
+    task = TrainingRecipe.read(Path("tiny.toml"), sources, Path("data")).make_task()
+    batches = [
+        each.examples(2, np.random.default_rng(0))
+        for each in (pickle.loads(pickle.dumps(task)), task)
+    ]
+    assert_equal(*(sum(task.losses(each).values()) for each in batches))
 
 
 def test_a_diverging_loss_stops_and_keeps_the_checkpoint(command):

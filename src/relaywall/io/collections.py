@@ -1,6 +1,7 @@
 """The files in a folder or a zip, read alike."""
 
 import hashlib
+import os
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -18,9 +19,18 @@ def is_wanted(name: PurePosixPath, suffixes: Sequence[str]) -> bool:
 
 class FileCollection:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with reading(path):
-            self.archive = None if path.is_dir() else zipfile.ZipFile(path)
+        self.path, self._opened = path, dict[int, zipfile.ZipFile | None]()
+
+    @property
+    def archive(self) -> zipfile.ZipFile | None:
+        """Each process opens its own, since forked ones would share a place in the file."""
+        if (process := os.getpid()) not in self._opened:
+            with reading(self.path):
+                self._opened[process] = None if self.path.is_dir() else zipfile.ZipFile(self.path)
+        return self._opened[process]
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return FileCollection, (self.path,)
 
     def names(self, suffixes: Sequence[str]) -> list[PurePosixPath]:
         if self.archive:

@@ -28,23 +28,26 @@ def read_correction(description: Description, sources: Sources) -> Correction:
 
 
 def read_response(reference: str, bin_width: float, sources: Sources) -> Response:
-    """One histogram on the capture's bins, alone or after a column of its times or bin numbers."""
+    """One histogram on the capture's bins, alone or beside a column of its times or bin numbers."""
     file, name = sources.resolve(_from_here(reference, sources), lambda shape: len(shape) == 1)
     is_text = file.kind == text.KIND and name == "array"  # whose column of times is kept apart
     values = file.floats("table" if is_text and file.has("table") else name).squeeze()
     values = values.T if values.ndim == 2 and len(values) == 2 else values
     try:
+        if not np.isfinite(values).all():
+            raise InputError("It holds NaN or infinite values.")
         if values.ndim != 2 or values.shape[1] != 2 or len(values) < 3:
             own = file.timing.bin_width if file.timing else bin_width
             return Response(values, own)
+        values = values[:, ::-1] if (np.diff(values[:, 1]) > 0).all() else values
         steps = np.diff(values[:, 0])
         units = [
             each for each in _TIME_UNITS if np.isclose(steps.mean() * each, bin_width, 0.02, 0)
         ]
         if np.ptp(steps) > steps.mean() / 2 or not (units or (steps == 1).all()):
             raise InputError(
-                f"Its first column steps by {steps.mean():.3g}, which is not the capture's bin of "
-                f"{1e12 * bin_width:.3g} ps in any usual unit. Record it with the capture's bins."
+                f"Its column of times steps by {steps.mean():.3g}, which is not the capture's "
+                f"bin of {1e12 * bin_width:.3g} ps in any usual unit. Use the same bins."
             )
         return Response(values[:, 1], bin_width)
     except InputError as error:

@@ -12,11 +12,15 @@ from torch.nn.functional import conv3d, pad
 from relaywall.kernels.convolution import BLOCK, GROUP, convolve, correlate
 
 
+def _takes_kernel(volume: Tensor, weight: Tensor) -> bool:
+    return volume.is_cpu and volume.dtype == weight.dtype == torch.float32
+
+
 def convolve_volume(volume: Tensor, weight: Tensor) -> Tensor:
     """`conv3d` with padding 1, of a (channel, a, b, c) volume."""
-    if volume.is_cpu and volume.dtype == weight.dtype == torch.float32:
+    if _takes_kernel(volume, weight):
         return _Tuned.apply(volume, weight)
-    return conv3d(volume, weight, padding=1)
+    return conv3d(volume, weight, padding=1).to(volume.dtype)  # autocast would leave halves
 
 
 class VolumeConv(nn.Conv3d):

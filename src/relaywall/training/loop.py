@@ -4,6 +4,7 @@ import copy
 import itertools
 import logging
 import math
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,11 +15,13 @@ from typing import Any
 import numpy as np
 import torch
 from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from relaywall.core.errors import DivergedError, InputError, RelaywallError
 from relaywall.core.progress import track
+from relaywall.datasets.writing import rank_and_size
 from relaywall.networks.weights import load_network
 from relaywall.training.optimisers import learning_rate, make_optimisers
 from relaywall.training.run_folder import Progress, RunFolder
@@ -30,16 +33,28 @@ _BLOW_UP = 1e4  # times the first loss
 
 
 def start_fabric(settings: Settings, device: torch.device) -> Fabric:
-    """Start this node's other processes, if there are any and no launcher has."""
+    """Join the processes that torchrun or srun started, or else start this node's others."""
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    if device.type == "cuda" and settings.devices > torch.cuda.device_count():
+    devices, nodes, launched = settings.devices, settings.nodes, rank_and_size()[1]
+    if launched > 1:
+        if devices * nodes not in (1, launched):
+            raise InputError(
+                f"The launcher started {launched} processes, and --devices times --nodes is "
+                f"{devices * nodes}. Leave both out."
+            )
+        nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_NNODES") or nodes)
+        devices = launched // nodes
+    first = device.index or 0
+    if device.type == "cuda" and first + devices > torch.cuda.device_count():
         raise InputError(f"There are {torch.cuda.device_count()} GPUs here. Lower --devices.")
     fabric = Fabric(
         accelerator=device.type,
-        strategy="ddp" if settings.devices * settings.nodes > 1 else "auto",
-        devices=[device.index] if device.index and settings.devices == 1 else settings.devices,
-        num_nodes=settings.nodes,
+        strategy="ddp" if devices * nodes > 1 else "auto",
+        devices=list(range(first, first + devices)) if device.type == "cuda" else devices,
+        num_nodes=nodes,
         precision="bf16-mixed" if _in_halves(settings, device) else "32-true",
+        # A batch script runs alone, whatever its job's variables say.
+        plugins=None if launched > 1 else [LightningEnvironment()],
     )
     fabric.launch()
     return fabric

@@ -20,6 +20,7 @@ from relaywall.preprocess.correction import Correction, scanned_bounds
 # A scene's own shape moves the best focus by this share of the depth of focus, which is the change
 # that costs a sharpness of 0.5. It is the scatter on simulated rigs, with seeds from 1,000 on.
 _SCENE_SHARE = 0.1
+_CURVATURE = 0.03  # of the wall's size: by about so much a solid's curved faces move it
 _SURE = 3.0  # errors
 _MOST_STEPS = 1.5  # of error, beyond which a value says nothing
 
@@ -60,6 +61,8 @@ def fit_focus(analysis: Analysis, stated: Capture) -> tuple[dict[str, Estimate],
     shaped = _peak(sharpness, sized.trial, autofocus.aspect)
     if abs(shaped.trial.x - sized.trial.x) > _SURE * shaped.error * autofocus.STEP:
         sized = _Peak(shaped.trial, math.hypot(sized.error, shaped.error))
+    if not sharpness.is_flat(sized.trial):
+        sized = _Peak(sized.trial, math.hypot(sized.error, _CURVATURE / autofocus.STEP))
     values = {}
     extents, claimed = (np.ptp(scanned_bounds(each.scan), axis=0) for each in (capture, stated))
     for axis, name in enumerate(names[:2]):

@@ -174,6 +174,16 @@ class Sharpness:
             spans.append(profile.sum() ** 2 / (np.square(profile).sum() or 1))
         return float(min(spans))
 
+    def is_flat(self, trial: Trial) -> bool:
+        """Whether the bright part of the picture lies within a sixth of a wavelength of a plane."""
+        shares = self._image(trial).shares
+        bright = shares.max(0) > shares.max() / 5
+        terms = np.c_[np.argwhere(bright), np.ones(bright.sum())]
+        slices = shares.argmax(0)[bright]
+        misses = slices - terms @ np.linalg.lstsq(terms, slices)[0]
+        # Whole slices add a twelfth of a slice to the variance.
+        return bool(misses.var() - 1 / 12 < (_SLICES_A_WAVELENGTH / 6) ** 2)
+
     @cached_property
     def _halves(self) -> list[Capture]:
         split = self._analysis.split.changed(self._reduced)

@@ -14,6 +14,12 @@ from relaywall.simulate.mesh_files import SUFFIXES, load_meshes, parse_meshes
 from relaywall.simulate.scenes.library import Item
 
 
+def _loaded(files: FileCollection, name: str, rng: np.random.Generator) -> list[Mesh]:
+    if files.archive:
+        return parse_meshes(name, partial(files.read, growth=20))
+    return load_meshes(files.path / name)
+
+
 def collection(path: Path) -> list[Item]:
     """The meshes of a collection, by name. None is read until it is made."""
     if not path.exists():
@@ -27,16 +33,8 @@ def collection(path: Path) -> list[Item]:
         for name in names
     )
     skip = int(wrapped and archive is not None)
-
-    def make(name: str, rng: np.random.Generator) -> list[Mesh]:
-        return (
-            parse_meshes(name, partial(files.read, growth=20))
-            if archive
-            else load_meshes(path / name)
-        )
-
     items = [
-        Item(str(name), name.parts[skip], family_of(name), partial(make, str(name)))
+        Item(str(name), name.parts[skip], family_of(name), partial(_loaded, files, str(name)))
         for name in names
         if len(name.parts) > 1 + skip
     ]

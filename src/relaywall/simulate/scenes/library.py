@@ -55,20 +55,21 @@ def built_in(labels: Sequence[str] = tuple(BUILDERS)) -> list[Item]:
     for label in set(labels) - BUILDERS.keys():
         raise InputError(f"There is no built-in class '{label}'. {suggest(label, BUILDERS)}")
 
-    def make(label: str, style: int, rng: np.random.Generator) -> list[Mesh]:
-        return [BUILDERS[label](style, rng)]
-
     return [
         Item(
             f"{label}/{style}",
             label,
             f"{label}/{style}",
-            partial(make, label, style),
+            partial(_built, label, style),
             BUILDERS[label] in FLAT,
         )
         for label in labels
         for style in range(len(patterns.GLYPHS) if label == "letter" else _STYLES)
     ]
+
+
+def _built(label: str, style: int, rng: np.random.Generator) -> list[Mesh]:
+    return [BUILDERS[label](style, rng)]
 
 
 def split_by_family(items: Sequence[Item]) -> dict[str, list[Item]]:
