@@ -288,6 +288,15 @@ def test_aligning_by_the_peaks_keeps_the_walls_shape(command, folder):
     assert float(out.split("wall tilt about y")[1].split()[0]) == pytest.approx(4, abs=0.2)
 
 
+def test_a_result_file_repeats_its_mend(command, folder):
+    relaywall.save(Correction(resize=(1.15,), backlash=(2, 0))(counted()), "scan.h5")
+    assert "geometry mended" in command("reconstruct", "scan.h5", "--method", "fk")[1]
+    assert command("reconstruct", "scan.h5", "--repeat", "out/result.h5", "--out", "again")[0] == 0
+    first, second = (relaywall.load_result(f"{each}/result.h5") for each in ("out", "again"))
+    np.testing.assert_array_equal(first.image, second.image)
+    assert command("view", "out/result.h5")[0] == 0
+
+
 def test_the_flags_of_a_refusal_mend_the_capture(command, folder):
     relaywall.save(Correction(confocal=True)(counted((0.1, 0, 0))), "scan.h5")
     status, _, errors = command("reconstruct", "scan.h5", "--method", "phasor")
