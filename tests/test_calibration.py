@@ -144,6 +144,13 @@ def test_a_right_description_keeps_its_picture(scene, photons):
     assert not found.correction and "cannot be told" in str(found.values["wall width"])
 
 
+def test_an_object_beside_the_scan_keeps_its_geometry():
+    light = render_scatterers(
+        patch(-0.85, 0.15, 0.55, 0.25), Scan(WALL, WALL), TimeAxis(32e-12, 400)
+    )
+    assert not correction_of(Detector(photons=1000).record(light, seed=0))
+
+
 def test_a_stream_mends_every_frame_alike():
     spoiled = Correction(resize=(1.2,), reverse="odd rows")(counted())
     frame = relaywall.Stream(spoiled)(spoiled.histograms)

@@ -17,6 +17,7 @@ STEP = 0.06  # in the logarithm of the wall's size
 CLEAR, MARGIN = 0.12, 0.1
 # Fewer resolution cells than this are a glint. A convex surface focuses to one behind itself.
 LEAST_BREADTH = 3.0
+_SOLID = 0.14  # of the size: the most by which a rounded solid, such as a bunny, shrinks the wall
 LEAST_LIT = 0.1  # of the scan: light on less of it is too narrow an aperture to tell a focus
 MENDABLE = (-0.27, 0.32)  # logarithms that mend a wall stated a quarter too large or too small
 _FAR = (-0.69, -0.35, 0.35, 0.69)  # half the wall, one end fixed, and their opposites
@@ -187,7 +188,7 @@ def find_fault(sharpness: Sharpness) -> Finding | None:
         if lead > MARGIN and not _is_glint(sharpness, each):
             cause, trial = other, each
     gain, stretch = sharpness(trial) - stated, sized.x * (cause not in ("aspect", "fixed point"))
-    if _is_glint(sharpness, trial) and cause != "confocal":
+    if (_is_glint(sharpness, trial) and cause != "confocal") or _is_convex(sharpness, trial):
         return Finding(cause, trial, gain, stretch, {}, glint=True)
     if sharpness(best_of(cause, sharpness, 0), 1) - sharpness(STATED, 1) < CLEAR / 2:
         return None
@@ -221,6 +222,26 @@ def _candidates(sharpness: Sharpness, sized: Trial) -> dict[str, Trial]:
 
 def _is_glint(sharpness: Sharpness, trial: Trial) -> bool:
     return sharpness.breadth(trial) < LEAST_BREADTH
+
+
+def _is_convex(sharpness: Sharpness, trial: Trial) -> bool:
+    """Whether a solid's rounded faces could call for this smaller wall.
+
+    The fewer resolution cells a picture spans, the more nearly one such face makes all of it.
+    """
+    shrinking = -min(trial.x, trial.y)
+    if shrinking <= 0 or max(trial.x, trial.y) > STEP:
+        return False
+    solid = 0 if sharpness.is_flat(trial) else _SOLID
+    return shrinking < max(solid, _SOLID * LEAST_BREADTH / sharpness.breadth(trial))
+
+
+def is_in_focus(sharpness: Sharpness) -> bool:
+    """Whether a picture with some detail is at its sharpest near the stated size."""
+    best = climb(sharpness, STATED, [size])
+    return (
+        abs(best.x) < -MENDABLE[0] and _is_peak(sharpness, best) and not _is_glint(sharpness, best)
+    )
 
 
 def _is_peak(sharpness: Sharpness, trial: Trial, move: Move = size) -> bool:

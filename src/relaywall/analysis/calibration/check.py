@@ -13,6 +13,7 @@ from relaywall.analysis.calibration.autofocus import (
     Finding,
     climb,
     find_fault,
+    is_in_focus,
     size,
 )
 from relaywall.analysis.calibration.lines import line_correction, line_orders
@@ -73,9 +74,11 @@ def _next_correction(
     trial, capture = finding.trial, analysis.cleaned.recorded
     if _is_slight(finding, trial):
         return Correction(), ""
+    if scene.beside and not _holds_beside(finding, capture, again):
+        return Correction(), ""
     if finding.glint and not (abs(finding.stretch) > _NO_CURVE and finding.gain > _OVERWHELMING):
         return Correction(), (
-            f"geometry: kept. The light would focus to a glint with "
+            f"geometry: kept. The light would focus more tightly with "
             f"{_remedy(finding.cause, trial, capture)}, but so does a curved surface's."
         )
     so_far = math.log(capture.scan.size / stated.scan.size)
@@ -90,8 +93,8 @@ def _next_correction(
         raise _ambiguous(causes, finding.gain, capture)
     if finding.cause in ("size", "aspect"):
         trial = _refined(trial, again(as_correction(trial, capture)))
-        if _is_slight(finding, trial):
-            return Correction(), ""
+        if _is_slight(finding, trial) or abs(trial.x - finding.trial.x) > 2 * _CURVED:
+            return Correction(), ""  # the shorter wavelengths do not bear it out
     if finding.cause == "size" and (rival := finding.rivals.get("time zero")):
         doubt = (
             f"geometry: the light would focus as well with {_remedy('time zero', rival, capture)}"
@@ -99,6 +102,19 @@ def _next_correction(
         return as_correction(trial, capture), f"{doubt} in place of the wall's new size"
     rough = "geometry: the focus tells a fixed point only to about a fifth of the scan. Measure it."
     return as_correction(trial, capture), rough * (finding.cause == "fixed point")
+
+
+def _holds_beside(
+    finding: Finding, capture: Capture, again: Callable[[Correction], Analysis]
+) -> bool:
+    """Light from beside the scan tells only a gross fault, which must then bring it into focus."""
+    causes = {finding.cause: finding.trial} | finding.rivals
+    if finding.gain < _OVERWHELMING or finding.cause == "legs":
+        return finding.gain >= _OVERWHELMING
+    if "size" not in causes or MENDABLE[0] <= finding.stretch <= MENDABLE[1]:
+        return False
+    resized = again(as_correction(causes["size"], capture))
+    return can_focus(resized) and is_in_focus(Sharpness(resized))
 
 
 def _is_slight(finding: Finding, trial: Trial) -> bool:
@@ -147,7 +163,8 @@ def _remedy(cause: str, trial: Trial, capture: Capture) -> str:
         width, height = (f"{100 * each:.3g}cm" for each in correction.resize)
         sizes = width if width == height else f"{width},{height}"
         half = ", if a half width was given" * (abs(trial.x - math.log(2)) < 0.1)
-        return f"a wall {math.exp(trial.x):.2f} times as wide{half} (--wall-size {sizes})"
+        flag = "--wall-size" if capture.scan.lattice else "--resize"
+        return f"a wall {math.exp(trial.x):.2f} times as wide{half} ({flag} {sizes})"
     if trial.fixed:
         place = "--fixed-point={:.2f}m,{:.2f}m,0m".format(*trial.fixed)
         if cause == "fixed point":
