@@ -232,7 +232,8 @@ def _is_convex(sharpness: Sharpness, trial: Trial) -> bool:
     shrinking = -min(trial.x, trial.y)
     if shrinking <= 0 or max(trial.x, trial.y) > STEP:
         return False
-    solid = 0 if sharpness.is_flat(trial) else _SOLID
+    # A solid's few glints can lie in a plane, and the faces around them do not.
+    solid = 0 if sharpness.is_flat(trial) and sharpness.is_flat(STATED) else _SOLID
     return shrinking < max(solid, _SOLID * LEAST_BREADTH / sharpness.breadth(trial))
 
 

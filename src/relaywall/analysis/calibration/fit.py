@@ -61,7 +61,7 @@ def fit_focus(analysis: Analysis, stated: Capture) -> tuple[dict[str, Estimate],
     shaped = _peak(sharpness, sized.trial, autofocus.aspect)
     if abs(shaped.trial.x - sized.trial.x) > _SURE * shaped.error * autofocus.STEP:
         sized = _Peak(shaped.trial, math.hypot(sized.error, shaped.error))
-    if not sharpness.is_flat(sized.trial):
+    if not (sharpness.is_flat(sized.trial) and sharpness.is_flat(STATED)):
         sized = _Peak(sized.trial, math.hypot(sized.error, _CURVATURE / autofocus.STEP))
     values = {}
     extents, claimed = (np.ptp(scanned_bounds(each.scan), axis=0) for each in (capture, stated))
