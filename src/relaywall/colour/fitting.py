@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.legendre import legvander2d
 from scipy import linalg
 
 from relaywall.colour.linear import shown
+from relaywall.core.polynomials import polynomial_terms
 from relaywall.networks.screen_modes import LEVEL, ScreenModes, slope_penalty
 from relaywall.simulate.screen import EMITTERS, SIDE, ScreenRig, in_light, unshadowed
 
@@ -95,8 +95,7 @@ def _slopes(maps: np.ndarray) -> np.ndarray:
 def _glows(side: int = SIDE) -> np.ndarray:
     """(pixel, term): light on the wall that does not come from the screen."""
     y, x = np.indices((side, side)).reshape(2, -1) * 2 / (side - 1) - 1
-    orders = np.add.outer(*[np.arange(_GLOW_DEGREE + 1)] * 2).ravel()
-    return legvander2d(x, y, [_GLOW_DEGREE] * 2)[:, orders <= _GLOW_DEGREE]
+    return polynomial_terms(x, y, _GLOW_DEGREE)
 
 
 def _soft_shadows(rig: ScreenRig, samples: int = _SAMPLES) -> np.ndarray:

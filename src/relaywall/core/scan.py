@@ -106,6 +106,11 @@ class Scan:
         return None
 
     @cached_property
+    def moving_end(self) -> int:
+        """Which of `pairs` covers more of the wall: 0, the laser, unless the sensor does."""
+        return int(np.argmax([np.ptp(points, axis=0).max() for points in self.pairs]))
+
+    @cached_property
     def spacing(self) -> float:
         """Typical metres between neighbours, on whichever of the two sides is denser."""
         if self.lattice:

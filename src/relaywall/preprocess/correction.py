@@ -131,7 +131,7 @@ class Correction:
                 "move together or one stays."
             )
         ends = [scan.laser, scan.sensor]
-        stays = int(np.ptp(scan.pairs[0], axis=0).max() >= np.ptp(scan.pairs[1], axis=0).max())
+        stays = 1 - scan.moving_end
         ends[stays] = np.array(self.fixed_point) if self.fixed_point else ends[1 - stays]
         return _with_ends(capture, *ends)
 
@@ -168,7 +168,7 @@ def scanned_bounds(scan: Scan) -> np.ndarray:
     """The least and the most (x, y) of the points that move."""
     if scan.fixed_point is None:
         return scan.bounds[:, :2]
-    moving = max(scan.pairs, key=lambda points: np.ptp(points, axis=0).max())[:, :2]
+    moving = scan.pairs[scan.moving_end][:, :2]
     return np.stack([moving.min(0), moving.max(0)])
 
 

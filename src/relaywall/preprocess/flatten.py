@@ -53,9 +53,7 @@ def flattening(scan: Scan) -> Flattening | None:
     """None if the scan is a lattice already, or is too far from one."""
     if scan.lattice:
         return None
-    ends = list(scan.pairs)
-    moving = int(np.ptp(ends[1], axis=0).max() > np.ptp(ends[0], axis=0).max())
-    fixed = scan.fixed_point
+    ends, moving, fixed = list(scan.pairs), scan.moving_end, scan.fixed_point
     points = (ends[0] + ends[1]) / 2 if fixed is None else ends[moving]
     if (fixed is None and scan.separation.max() > scan.spacing) or not (grid := _grid(points)):
         return None

@@ -208,7 +208,7 @@ class Sharpness:
             capture = delayed(capture, trial.legs * scan.legs() / LIGHT_SPEED)
         ends = [self.middle + (each - self.middle) * factors for each in scan.pairs]
         if trial.fixed or trial.confocal:
-            moving = max(ends, key=lambda points: np.ptp(points, axis=0).max())
+            moving = ends[scan.moving_end]
             ends = [moving, np.array([*trial.fixed, 0]) if trial.fixed else moving]
         time = dataclasses.replace(
             capture.time, start=capture.time.start - trial.delay / LIGHT_SPEED

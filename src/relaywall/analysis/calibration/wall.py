@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.legendre import legvander2d
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
@@ -11,6 +10,7 @@ from relaywall.analysis.calibration.estimate import Estimate
 from relaywall.core.capture import Capture, sampled
 from relaywall.core.errors import InputError
 from relaywall.core.lattice import TOLERANCE
+from relaywall.core.polynomials import polynomial_terms
 from relaywall.core.response import Response
 from relaywall.core.scan import Scan
 from relaywall.core.units import LIGHT_SPEED, WIDTH_IN_DEVIATIONS
@@ -23,7 +23,7 @@ from relaywall.preprocess.wall_return import require_wall_at_time_zero
 NAMES = ("point delays", "wall tilt about x", "wall tilt about y", "wall relief", "response width")
 # Paths, as shares of the scan's size: no hidden object is so near, and the response's extent.
 _NEAR_ZERO, _BEFORE, _AFTER = 1 / 8, 0.1, 0.4
-_MOST_DEGREE = 6
+_MOST_DEGREE, _SAMPLED = 6, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def measure_wall(capture: Capture) -> WallReturn:
         reason = "the wall's own return was not recorded whole"
         return WallReturn(dict.fromkeys(NAMES, Estimate(reason=reason)), Correction())
     scan, time = capture.scan, capture.time
-    late = time.start_length + times * time.bin_length - (scan.legs() if time.includes_legs else 0)
+    late = _lateness(capture, times)
     response, scatter = _response(capture, times)
     origin, known, legs = _scanner(scan, late, time.includes_legs)
     smooth, error = _smoothed(scan, late - legs)
@@ -81,20 +81,25 @@ def _wall_times(capture: Capture) -> np.ndarray | None:
         return None
     if ((times < 2) | (times > time.bins - 2)).mean() > 0.1:
         return None
-    late = time.start_length + times * time.bin_length - (scan.legs() if time.includes_legs else 0)
     try:
         require_wall_at_time_zero(capture)
     except InputError:
         return times
-    return times if np.median(np.abs(late)) < _NEAR_ZERO * scan.size else None
+    return times if np.median(np.abs(_lateness(capture, times))) < _NEAR_ZERO * scan.size else None
+
+
+def _lateness(capture: Capture, times: np.ndarray) -> np.ndarray:
+    """Metres of path by which each return comes after its stated time zero."""
+    time, scan = capture.time, capture.scan
+    return time.start_length + times * time.bin_length - (scan.legs() if time.includes_legs else 0)
 
 
 def _response(capture: Capture, times: np.ndarray) -> tuple[Response, float]:
     """The mean of the aligned returns, and the metres by which one of their times scatters."""
-    time, chosen = capture.time, sampled(len(times), 4096)
+    time, chosen = capture.time, sampled(len(times), _SAMPLED)
     reach = capture.scan.size / time.bin_length
     before = int(np.clip(_BEFORE * reach, 2, max(np.quantile(times, 0.1) - 0.5, 2)))
-    rows = np.nan_to_num(capture.rows[chosen])
+    rows = capture.sample(_SAMPLED)
     rows -= np.median(rows, -1, keepdims=True)
     aligned = advance(rows, times[chosen] - 0.5 - before, before + max(int(_AFTER * reach), 4))
     response = Response(aligned.mean(0), time.bin_width)
@@ -131,8 +136,7 @@ def _smoothed(scan: Scan, values: np.ndarray) -> tuple[np.ndarray, float]:
     low, high = scan.bounds[:, :2]
     x, y = (2 * (scan.pairs[0][:, :2] - low) / np.maximum(high - low, 1e-9) - 1).T
     degree = min(_MOST_DEGREE, int(len(values) ** 0.5 / 3))
-    orders = np.add.outer(*[np.arange(degree + 1)] * 2).ravel()
-    terms, kept = legvander2d(x, y, [degree] * 2)[:, orders <= degree], np.ones(len(x), bool)
+    terms, kept = polynomial_terms(x, y, degree), np.ones(len(x), bool)
     for _ in range(3):
         smooth = terms @ np.linalg.lstsq(terms[kept], values[kept])[0]
         deviation = 1.4826 * np.median(np.abs(values - smooth))
