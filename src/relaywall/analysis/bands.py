@@ -64,7 +64,7 @@ def used_paths(scan: Scan, grid: Grid) -> tuple[float, float]:
 class Bands:
     """The `spectrum` of the field on `grid`, and that of the `difference` of its halves.
 
-    `noise` is the power of the noise, by (band, slice).
+    `noise` is the power of the noise, by (band, slice). `capture` is the light that went into it.
     """
 
     scan: Scan
@@ -73,6 +73,8 @@ class Bands:
     spectrum: Tensor
     difference: Tensor
     noise: Tensor
+    capture: Capture
+    falloff: float
 
     @classmethod
     def of(
@@ -93,23 +95,22 @@ class Bands:
         capture, noise = shortened(split.capture), shortened(split.noise)
         after = math.ceil(_MARGIN * grid.pitch / max(step, _SLICE * unit / 2))
         before = int(np.clip((grid.z[0] - scan.wall_depth) / step - 1, 0, after))
-        z = grid.z[0] + step * np.arange(-before, len(grid.z) + after)
-        require_device_memory(200 * len(z) * len(grid.y) * len(grid.x), device, "These bands")
+        voxels = (before + len(grid.z) + after) * len(grid.y) * len(grid.x)
+        require_device_memory(200 * voxels, device, "These bands")
         wave = Band(max(_WAVE * unit, 2.01 * capture.time.bin_length), 0.5)
         gain = range_gain(capture, falloff - 2)
-        propagate = ScanWaves(scan, capture.time, dataclasses.replace(grid, z=z), wave, gain)
+        shells = _Shells(grid, before, after, finest, device)
+        propagate = ScanWaves(scan, capture.time, shells.padded, wave, gain)
         rows = np.stack([capture.rows, noise.rows])
         fields = propagate(on_device(rows / (np.abs(rows[0]).max() or 1), device))
         fields /= power(fields[0]).max().sqrt().clamp_min(1e-30)
-        shells = _Shells(grid, before, after, finest, device)
         spectrum, difference_spectrum = shells.analyse(fields)
         noise_power = [
             power(shells.along_depth(difference_spectrum * gains)).mean((1, 2))
             for gains in shells.gains
         ]
-        return cls(
-            scan, grid, shells, spectrum, difference_spectrum, torch.stack(noise_power) + 1e-12
-        )
+        levels = torch.stack(noise_power) + 1e-12
+        return cls(scan, grid, shells, spectrum, difference_spectrum, levels, capture, falloff)
 
     def noisier(self, share: float) -> "Bands":
         """With so much of the difference added. At 1 and -1 these are the two halves, doubled."""
@@ -171,13 +172,15 @@ class Bands:
 class _Shells:
     """A volume's spectrum, and the (band, *spectrum) `gains` that cut it into bands.
 
-    Along z the volume has a margin, which fades out. Sideways it has none, so a cosine
+    Along z the `padded` grid has a margin, which fades out. Sideways it has none, so a cosine
     transform mirrors it there: a Fourier transform would draw a frame around the picture.
     """
 
     def __init__(
         self, grid: Grid, before: int, after: int, finest: int, device: torch.device
     ) -> None:
+        z = grid.z[0] + (grid.z[1] - grid.z[0]) * np.arange(-before, len(grid.z) + after)
+        self.padded = dataclasses.replace(grid, z=z)
         taper = np.concatenate([_rise(before), np.ones(len(grid.z)), _rise(after)[::-1]])
         self._taper = torch.from_numpy(taper).float().to(device)[:, None, None]
         self._inner = slice(before, before + len(grid.z))

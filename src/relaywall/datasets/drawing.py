@@ -1,14 +1,16 @@
 """One example of a recipe: a scene drawn from the seed, rendered, with its ground truth."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
+from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.datasets.objects import BUILT_IN, Objects
 from relaywall.datasets.recipe import Recipe
@@ -21,6 +23,7 @@ from relaywall.simulate.truth import Truth, ground_truth
 _TRIES = 20
 _NEAREST = 0.05
 _FLAT_TURN = 25
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,14 @@ class Example:
     """A capture and what it shows. `objects` names the meshes, the labelled one first."""
 
     capture: Capture
+    truth: Truth
+    objects: tuple[str, ...]
+
+
+class _Scene(NamedTuple):
+    meshes: list[Mesh]
+    scan: Scan
+    time: TimeAxis
     truth: Truth
     objects: tuple[str, ...]
 
@@ -50,20 +61,27 @@ class SceneSource:
 
     def draw(self, split: str, index: int, label: str | None = None) -> Example:
         """With a `label`, only that class is drawn."""
+        return self._tried(self._rendered, split, index, label)
+
+    def draw_truth(self, split: str, index: int) -> Truth:
+        """What a scene looks like, without the cost of its light."""
+        return self._tried(lambda scene: scene.truth, split, index, None)
+
+    def _tried(
+        self, finish: Callable[[_Scene], Made], split: str, index: int, label: str | None
+    ) -> Made:
         values = self.recipe.values
         rng = np.random.default_rng([values["seed"], SPLITS.index(split), index])
         empty = rng.random() < values["scene.empty"]
         count = 0 if empty else 1 + (rng.random() < values["scene.second_object"])
         for _ in range(_TRIES):
             try:
-                return self._attempt(split, count, label, rng)
+                return finish(self._scene(split, count, label, rng))
             except InputError as error:
                 problem = error
         raise InputError(f"The recipe gave no usable scene in {_TRIES} tries. The last: {problem}")
 
-    def _attempt(
-        self, split: str, count: int, label: str | None, rng: np.random.Generator
-    ) -> Example:
+    def _scene(self, split: str, count: int, label: str | None, rng: np.random.Generator) -> _Scene:
         values, setup = self.recipe.values, self.recipe.draw("scan", rng)
         scan = make_scan(setup["pattern"], setup["points"], setup["wall_size"], rng)
         meshes: list[Mesh] = []
@@ -74,14 +92,6 @@ class SceneSource:
         time = TimeAxis(setup["bin_width"], setup["bins"])
         if meshes and bounds(meshes)[1, 2] > time.paths[-1] / 2:
             raise InputError("An object reaches past the last time bin. Use more or wider bins.")
-        capture = render(
-            meshes,
-            scan=scan,
-            time=time,
-            colour=values["colour"],
-            samples=values.get("samples"),
-            device=self.device,
-        )
         axis = np.linspace(0.5, -0.5, setup["points"]) * setup["wall_size"]
         truth = ground_truth(
             meshes,
@@ -92,7 +102,19 @@ class SceneSource:
             views=values["views"],
             colour=values["colour"],
         )
-        return Example(capture, truth, tuple(item.name for item in items))
+        return _Scene(meshes, scan, time, truth, tuple(item.name for item in items))
+
+    def _rendered(self, scene: _Scene) -> Example:
+        values = self.recipe.values
+        capture = render(
+            scene.meshes,
+            scan=scene.scan,
+            time=scene.time,
+            colour=values["colour"],
+            samples=values.get("samples"),
+            device=self.device,
+        )
+        return Example(capture, scene.truth, scene.objects)
 
     def _posed(
         self, item: Item, wall_size: float, behind: float | None, rng: np.random.Generator
@@ -106,6 +128,9 @@ class SceneSource:
         pose = self.recipe.draw("scene", rng)
         if self.recipe.values["scene.up"] == "z" and Path(item.name).suffix:
             meshes = place(meshes, turn=(-90, 0, 0))
+        if stretch := self.recipe.values.get("scene.stretch"):
+            factors = np.exp(rng.uniform(-stretch, stretch, 3))
+            meshes = [dataclasses.replace(k, vertices=k.vertices * factors) for k in meshes]
         yaw = min(pose["turn"], _FLAT_TURN) if item.flat else pose["turn"]
         turn = rng.uniform(-1, 1, 3) * (pose["tilt"], yaw, pose["tilt"])
         meshes = place(

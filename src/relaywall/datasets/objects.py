@@ -10,14 +10,15 @@ from relaywall.core.errors import InputError, suggest
 from relaywall.io.collections import FileCollection
 from relaywall.simulate.mesh_files import SUFFIXES
 from relaywall.simulate.scenes.collection import collection, empty_classes
-from relaywall.simulate.scenes.library import SPLITS, Item, built_in, split_by_family
+from relaywall.simulate.scenes.library import SPLITS, Item, built_in, more_built_in, split_by_family
 
-BUILT_IN = "built-in"
+BUILT_IN, MORE_BUILT_IN = "built-in", "built-in-more"
+PROCEDURAL = {BUILT_IN: built_in, MORE_BUILT_IN: more_built_in}
 _SUFFIXES = (*SUFFIXES, ".mtl", ".png", ".jpg", ".jpeg")
 
 
 class Objects:
-    """`meshes` names folders, zips or "built-in", with relative paths from `folder`.
+    """`meshes` names folders, zips or a procedural set, with relative paths from `folder`.
 
     A class counts as often as `classes` names it, and a source's objects `weights` times.
     """
@@ -30,9 +31,9 @@ class Objects:
         folder: Path = Path(),
     ) -> None:
         self._paths = [
-            None if each == BUILT_IN else folder / Path(each).expanduser() for each in meshes
+            None if each in PROCEDURAL else folder / Path(each).expanduser() for each in meshes
         ]
-        self._sources = [collection(path) if path else built_in() for path in self._paths]
+        self._sources = [collection(path) if path else PROCEDURAL[name]() for name, path in zip(meshes, self._paths, strict=True)]
         self.items = [item for source in self._sources for item in source]
         labels = sorted({item.label for item in self.items})
         self._wanted, self._every_class = sorted(classes or labels), not classes

@@ -1,10 +1,11 @@
 """A scene's true box and distance, and the score of a box."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
 from relaywall.core.grid import Grid
-from relaywall.networks.recognizer import true_region
 from relaywall.networks.region import Region
 from relaywall.simulate.truth import Truth
 
@@ -15,9 +16,9 @@ def true_place(truth: Truth) -> tuple[np.ndarray, float]:
     return truth.box[:, :2].clip(low, high), float(np.nanmedian(truth.depth[0]))
 
 
-def region_of_truth(truth: Truth) -> Region:
+def region_of_truth(recognizer: Any, truth: Truth) -> Region:
     image, depth = (torch.from_numpy(each[0]) for each in (truth.image, truth.depth))
-    return true_region(image, depth, Grid(truth.x, truth.y, np.zeros(1)))
+    return recognizer.true_region(image, depth, Grid(truth.x, truth.y, np.zeros(1)))
 
 
 def box_iou(first: np.ndarray, second: np.ndarray) -> float:

@@ -18,7 +18,7 @@ from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, analysed, exposed, suite_scenes
 from relaywall.evaluation.tone_curve import Picture, ToneCurve
 from relaywall.methods.fk import FK
-from relaywall.methods.lfe import LFE, frame_for, shown
+from relaywall.methods.lfe import LFE, shown, viewer_for
 from relaywall.networks.visibility import Directions, Embedded, visible
 from relaywall.pipeline.steps import solved
 from relaywall.preprocess.cleaning import clean
@@ -112,7 +112,7 @@ def _learned(
         return _blank(example)
     network = method.network(analysis.cleaned.given).to(device)
     images, depths = shown(
-        network.viewer(frame_for(network, analysis).to(device))(_directions(example)),
+        viewer_for(network, analysis)(_directions(example)),
         method.threshold,
     )
     if analysis.cleaned.given.is_colour and images.ndim == 3:

@@ -12,7 +12,7 @@ from relaywall.datasets.drawing import Example
 from relaywall.evaluation.located import box_iou, region_of_truth, true_place
 from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import analysed, exposed, suite_scenes
-from relaywall.methods.lfe import frame_for
+from relaywall.methods.lfe import input_for
 from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE, Recognizer
 from relaywall.networks.region import Region
 from relaywall.pipeline.recognition import load_recognizer
@@ -86,8 +86,8 @@ def evaluate_recognition(
 def _regions(
     network: Recognizer, example: Example, key: list[int], device: torch.device
 ) -> dict[str, Region]:
-    regions = {TRUE_IMAGE: region_of_truth(example.truth)}
+    regions = {TRUE_IMAGE: region_of_truth(network, example.truth)}
     analysis = analysed(exposed(example.capture, PHOTONS, key), device)
     if analysis.scene:
-        regions |= network.regions(frame_for(network, analysis).to(device))[0]
+        regions |= network.regions(input_for(network, analysis))[0]
     return regions

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from relaywall.analysis.scene import Scene
-from relaywall.analysis.view import points_to_merge
+from relaywall.analysis.view import View, points_to_merge
 from relaywall.core.capture import Capture
 from relaywall.core.options import option
-from relaywall.methods.base import Problem
+from relaywall.methods.base import Method, Problem
 from relaywall.methods.free_grid import FreeGrid
 from relaywall.methods.projection import surface_of
 from relaywall.preprocess.resample import downsample
@@ -55,33 +55,42 @@ class Banded(FreeGrid):
         return 1
 
     def band_analysis(self, problem: Problem) -> BandAnalysis:
-        """The bands that this method works on, shared with any other that needs the same."""
-        key = self.view, self.in_focus, self.merge, self.falloff, problem.rebin
-        return problem.analysis.shared(key, partial(self._band_analysis, problem))
+        assert self.merge
+        return shared_bands(self, problem, self.merge)
 
     def half_surface(self, problem: Problem, half: int = 0) -> Surface:
         """Multiband's picture of a half, on the bands' own voxels."""
         analysis = self.band_analysis(problem)
         return surface_of(analysis.half_volumes[half].copy(), analysis.grid, problem.capture.scan)
 
-    def _band_analysis(self, problem: Problem) -> BandAnalysis:
-        from relaywall.analysis.band_analysis import BandAnalysis
-        from relaywall.analysis.bands import band_grid
 
-        assert self.merge and self.falloff is not None
-        capture, split, raw, grid = problem.capture, problem.split, problem.raw, problem.grid
-        # Pixels much finer than a time bin would add only bands that hold nothing.
-        coarser, merge = math.ceil(capture.time.bin_length / (_WIDEST_BIN * grid.pitch)), self.merge
-        if capture.scan.lattice and self.view.keeps_lattice:
-            merge, coarser = max(merge, min(coarser, min(grid.shape[1:]) // LEAST_PIXELS)), 1
-        if merge > 1:
-            merged = partial(downsample, factor=merge)
-            split, raw = split.changed(merged), raw.changed(merged)
-            capture = split.capture
-        x, y = (
-            np.linspace(axis[0], axis[-1], max(len(axis) // coarser, min(len(axis), LEAST_PIXELS)))
-            for axis in self.view.lateral_axes(capture.scan)
-        )
-        depths = grid.z[0], max(grid.z[-1], grid.z[0] + capture.time.bin_length)
-        work = band_grid(capture.scan, x, y, depths)
-        return BandAnalysis(split, raw, work, self.falloff, problem.device)
+def _band_analysis(problem: Problem, view: View, merge: int, falloff: float) -> BandAnalysis:
+    from relaywall.analysis.band_analysis import BandAnalysis
+    from relaywall.analysis.bands import band_grid
+
+    capture, split, raw, grid = problem.capture, problem.split, problem.raw, problem.grid
+    # Pixels much finer than a time bin would add only bands that hold nothing.
+    coarser = math.ceil(capture.time.bin_length / (_WIDEST_BIN * grid.pitch))
+    if capture.scan.lattice and view.keeps_lattice:
+        merge, coarser = max(merge, min(coarser, min(grid.shape[1:]) // LEAST_PIXELS)), 1
+    if merge > 1:
+        merged = partial(downsample, factor=merge)
+        split, raw = split.changed(merged), raw.changed(merged)
+        capture = split.capture
+    x, y = (
+        np.linspace(axis[0], axis[-1], max(len(axis) // coarser, min(len(axis), LEAST_PIXELS)))
+        for axis in view.lateral_axes(capture.scan)
+    )
+    depths = grid.z[0], max(grid.z[-1], grid.z[0] + capture.time.bin_length)
+    work = band_grid(capture.scan, x, y, depths)
+    return BandAnalysis(split, raw, work, falloff, problem.device)
+
+
+def shared_bands(method: Method, problem: Problem, merge: int) -> BandAnalysis:
+    """The bands that a tuned method works on, shared with any other that needs the same."""
+    assert method.falloff is not None
+    view, falloff = method.view, method.falloff
+    return problem.analysis.shared(
+        (view, method.in_focus, merge, falloff, problem.rebin),
+        partial(_band_analysis, problem, view, merge, falloff),
+    )

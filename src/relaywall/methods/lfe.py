@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,18 +11,22 @@ import numpy as np
 
 from relaywall.analysis.analysis import Analysis
 from relaywall.analysis.scene import Scene
+from relaywall.analysis.view import points_to_merge
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.options import option
 from relaywall.core.reconstruction import Views
+from relaywall.methods.banded import shared_bands
 from relaywall.methods.base import Method, Problem, Solution, choices_for_a_network
+from relaywall.preprocess.resample import for_wavelength, split_bins
 
 if TYPE_CHECKING:
-    from relaywall.networks.frame import Frame
-    from relaywall.networks.pictures import FrameNetwork, PictureNetwork, Pictures
+    from relaywall.networks.pictures import Pictures
+    from relaywall.networks.visibility import Directions
 
 WIDEST_TURN = 35.0  # degrees; training covers 41
 WEIGHTS = "lfe, learned: a weights.safetensors of your own, in place of the shipped one."
+_LEAST_BINS_A_WAVELENGTH = 5  # since a frame's features have half as many
 _BACKGROUND_LOGIT = -3.0
 _SURFACE_LOGIT = -0.7  # a chance of a third, about where the silhouette overlaps best
 
@@ -37,7 +41,7 @@ class LFE(Method):
     name = "lfe"
     takes_colour = draws_mask = True
     makes_volume = False
-    architectures: ClassVar[tuple[str, ...]] = ("lfe",)
+    architectures: ClassVar[tuple[str, ...]] = ("lfe", "lfe_bands")
     weights: str | None = option("path", WEIGHTS)
     views: int | None = option(
         "count",
@@ -45,11 +49,13 @@ class LFE(Method):
         limits=(2, 360),
     )
 
-    def network(self, capture: Capture) -> PictureNetwork:
+    def network(self, capture: Capture) -> Any:
+        """Unless weights are given, the shipped ones for this kind of scan."""
         from relaywall.networks.weights import SHIPPED, load_network
 
-        shipped = f"{SHIPPED}lfe{'_colour' * capture.is_colour}"
-        return load_network(self.weights or shipped, self.architectures)
+        shipped = "lfe_bands_fixed" if capture.scan.fixed_point is not None else "lfe_bands"
+        shipped = "lfe_colour" if capture.is_colour and capture.scan.is_confocal else shipped
+        return load_network(self.weights or SHIPPED + shipped, self.architectures)
 
     def require(self, capture: Capture) -> None:
         network = self.network(capture)
@@ -72,11 +78,31 @@ class LFE(Method):
     def defaults(self, capture: Capture) -> dict[str, Any]:
         return super().defaults(capture) | {"threshold": 0.0}
 
-    def frame(self, network: FrameNetwork, problem: Problem) -> Frame:
-        """What a network gets of a problem, for tuned options."""
+    def bins_to_merge(self, capture: Capture, finest: float) -> int:
+        """Each kind of network merges its own."""
+        return 1
+
+    def input(self, network: Any, problem: Problem) -> Any:
+        """What a network gets of a problem, for tuned options: its bands, or a frame."""
         assert self.falloff is not None
+        capture, scene = problem.capture, problem.analysis.scene
+        if network.takes_bands:
+            merge = points_to_merge(capture.scan, scene.wavelength) if scene else 1
+            return shared_bands(self, problem, merge).bands
         depths = self.in_focus or self.depths or (problem.grid.z[0], problem.grid.z[-1])
-        return network.frame(problem.capture, depths, self.falloff)
+        if scene and not network.design.whole:
+            capture = for_wavelength(capture, min(scene.wavelength, 8 * (depths[1] - depths[0])))
+            if scene.wavelength < _LEAST_BINS_A_WAVELENGTH * capture.time.bin_length:
+                capture = split_bins(capture, 2)
+        return network.frame(capture, depths, self.falloff).to(problem.device)
+
+    def viewer(self, network: Any, problem: Problem) -> Callable[[Directions], Pictures]:
+        """The pictures from any direction, on the problem's pixels."""
+        given = self.input(network, problem)
+        view = network.viewer(given)
+        if not network.takes_bands:
+            return view
+        return lambda directions: view(directions).resampled(given.grid, problem.grid)
 
     def solve(self, problem: Problem) -> Solution:
         import torch
@@ -87,12 +113,12 @@ class LFE(Method):
             self.network(problem.analysis.cleaned.given).to(problem.device),
             problem.grid,
         )
-        if not (frame := self.frame(network, problem)).histograms.any():
+        if not problem.capture.rows.any():
             dark = np.zeros(grid.shape[1:], np.float32)
             return Solution(image=dark, depth=dark + np.nan)
         extra: dict[str, Any] = {}
         with torch.inference_mode():
-            view = network.viewer(frame.to(network.device))
+            view = self.viewer(network, problem)
             images, depths = shown(view(FRONT), self.threshold)
             if self.views and np.isfinite(depths).any():
                 middle = np.mean(np.nanpercentile(depths, (5, 95)))
@@ -101,9 +127,9 @@ class LFE(Method):
                 turned = [shown(view(turned_about_y(k, pivot)), self.threshold) for k in angles]
                 pictures, distances = (np.concatenate(each) for each in zip(*turned, strict=True))
                 extra["views"] = Views(angles, pictures, distances, pivot)
-        if network.design.colour:
+        if network.is_colour:
             extra["colour"] = images[0]
-        image = images[0].mean(-1) if network.design.colour else images[0]
+        image = images[0].mean(-1) if network.is_colour else images[0]
         return Solution(image=image, depth=depths[0], extra=extra)
 
 
@@ -129,14 +155,20 @@ def shown(pictures: Pictures, threshold: float | None) -> tuple[np.ndarray, np.n
     return image, np.where(surface, depth[:, 0], np.nan)
 
 
-def frame_for(network: FrameNetwork, analysis: Analysis) -> Frame:
+def input_for(network: Any, analysis: Analysis) -> Any:
     """What `lfe` would give this network."""
     method = LFE().with_choices(analysis)
-    return method.frame(network, method.problem(analysis))
+    return method.input(network, method.problem(analysis))
+
+
+def viewer_for(network: Any, analysis: Analysis) -> Callable[[Directions], Pictures]:
+    """What `lfe` would show with this network."""
+    method = LFE().with_choices(analysis)
+    return method.viewer(network, method.problem(analysis))
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnyPictureNetwork(LFE):
     """The same with the weights of the baselines too, for comparisons."""
 
-    architectures = ("lfe", "unet3d", "denoiser")
+    architectures = (*LFE.architectures, "unet3d", "denoiser")

@@ -4,6 +4,7 @@ Each map is a plain number at each pixel, so mirroring the maps is mirroring the
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,25 +18,34 @@ from relaywall.optim.smoothing import blurred
 
 DEPTH_UNIT = 8.0  # pitches
 PICTURE, DEPTHS = 0, slice(1, 7)
-MAPS, FACTS = 20 + 4 * len(WAVELENGTHS), 6 + 2 * len(WAVELENGTHS)
+READINGS = 4
+MAPS, FACTS = 20 + READINGS * len(WAVELENGTHS), 6 + 2 * len(WAVELENGTHS)
 _POOLS = (1.5, 4.0)  # pixels over which light is pooled to find a surface
 _NOISE_PEAK = 4.0  # deviations
 
 
 @dataclass(frozen=True, eq=False)
 class BandMaps:
-    """(map, y, x) `maps` and a vector of `facts`. A depth d in them is `origin` + d * `unit`."""
+    """(map, y, x) `maps` and a vector of `facts`. A depth d in them is `origin` + d * `unit`.
+
+    `surfaces` are those that the bands find together, in slices, and `phases` undo their phase.
+    """
 
     maps: Tensor
     facts: Tensor
     origin: float
     unit: float
+    surfaces: list[Tensor]
+    phases: list[Tensor]
 
     @classmethod
-    def of(cls, bands: Bands) -> "BandMaps":
-        """Each band is read off at its own peak, and on surfaces that all bands find together."""
+    def of(cls, bands: Bands, turn: Callable[[Tensor], Tensor] = lambda field: field) -> "BandMaps":
+        """Each band is read off at its own peak, and on surfaces that all bands find together.
+
+        `turn` shears a field, for a view from another side.
+        """
         grid, (_, noise) = bands.grid, bands.levels
-        tuned = bands.tuned_field
+        tuned = turn(bands.tuned_field)
         energy = power(tuned) / power(tuned).max().clamp_min(1e-30)
         brightness, place = _peak(energy.sqrt())
         pooled = [_peak(blurred(energy, pool).sqrt()) for pool in _POOLS]
@@ -48,14 +58,10 @@ class BandMaps:
             for pool, at in zip(_POOLS, surfaces, strict=True)
         ]
         per_band, scales, places, spreads = [], [], [], []
-        for field, level in zip(bands.fields, noise, strict=True):
+        for field, level in zip(map(turn, bands.fields), noise, strict=True):
             magnitude = power(field).sqrt()
             scales.append((magnitude.max() ** 2 + _NOISE_PEAK**2 * level).sqrt())
-            signed = [
-                _between((_around(field, at) * turn).real, at)
-                for turn, at in zip(phases, surfaces, strict=True)
-            ]
-            readings = [_peak(magnitude)[0], _at(magnitude, surfaces[0]), *signed]
+            readings = read_off(field, magnitude, surfaces, phases)
             per_band += [each / scales[-1] for each in readings]
             if len(scales) <= 3:
                 spreads.append(magnitude.square().sum(0).sqrt() / (3 * scales[-1]))
@@ -74,7 +80,19 @@ class BandMaps:
             *per_band,
         ]
         origin = float(grid.z[0] + middle * step)
-        return cls(torch.stack(maps), _facts(bands, torch.stack(scales), origin), origin, unit)
+        facts = _facts(bands, torch.stack(scales), origin)
+        return cls(torch.stack(maps), facts, origin, unit, surfaces, phases)
+
+
+def read_off(
+    field: Tensor, magnitude: Tensor, surfaces: list[Tensor], phases: list[Tensor]
+) -> list[Tensor]:
+    """`READINGS` maps of a field: its peak, and its size and signed value on the surfaces."""
+    signed = [
+        _between((_around(field, at) * turn).real, at)
+        for turn, at in zip(phases, surfaces, strict=True)
+    ]
+    return [_peak(magnitude)[0], _at(magnitude, surfaces[0]), *signed]
 
 
 def _around(volume: Tensor, place: Tensor) -> Tensor:
@@ -95,8 +113,8 @@ def _at(volume: Tensor, place: Tensor) -> Tensor:
 
 def _peak(volume: Tensor) -> tuple[Tensor, Tensor]:
     """The height of each pixel's peak, and its place between the slices."""
-    nearest = volume.max(0).indices.float()
-    offset = parabolic_offset(*(three := _around(volume, nearest)))
+    nearest = volume.detach().max(0).indices.float()
+    offset = parabolic_offset(*(three := _around(volume, nearest)).detach())
     place = (nearest + offset.clamp(-0.499, 0.499)).clamp(0, len(volume) - 1)
     return _between(three, place), place
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from relaywall.core.grid import Grid
 from relaywall.networks.frame import Frame
 from relaywall.networks.propagation import evened, frame_gain
-from relaywall.networks.visibility import Embedded
+from relaywall.networks.visibility import Embedded, visible
 from relaywall.operators.band import Band
 from relaywall.operators.migration import Migration
 from relaywall.operators.plane_waves import ConfocalWaves
@@ -30,3 +30,9 @@ def classical_volume(frame: Frame, solver: str) -> Embedded:
     grid = Grid(lattice.x, lattice.y, frame.z)
     volume = evened(volume, grid)
     return Embedded(volume / volume.max().clamp_min(1e-30), grid)
+
+
+def classical_view(frame: Frame) -> tuple[Tensor, Tensor, Grid]:
+    """f-k's (1, y, x) image and depths in metres, and their pixels."""
+    seen = visible(volume := classical_volume(frame, "fk"))
+    return seen.features[0], seen.metres(seen.depths)[0], volume.grid

@@ -33,6 +33,19 @@ class VolumeConv(nn.Conv3d):
         return convolve_volume(volume, self.weight)
 
 
+class MirroredConv(VolumeConv):
+    """Its kernel is the same under the eight mirrorings of the first two axes."""
+
+    @property
+    def kernel(self) -> Tensor:
+        weight = self.weight + self.weight.flip(2)
+        weight = weight + weight.flip(3)
+        return (weight + weight.transpose(2, 3)) / 8
+
+    def forward(self, volume: Tensor) -> Tensor:
+        return convolve_volume(volume, self.kernel)
+
+
 def convolve_and_halve(volume: Tensor, weight: Tensor, stride: int) -> Tensor:
     """With a stride of 2 along the last axis, whose length is even, and `stride` along the rest."""
     if stride > 1:

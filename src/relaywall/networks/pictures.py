@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, UnsupportedScanError
+from relaywall.core.grid import Grid
 from relaywall.core.options import Options, option
 from relaywall.networks.frame import LEAST_POINTS, Frame, frame_of
 from relaywall.networks.network import Network
@@ -25,6 +26,15 @@ class Pictures(NamedTuple):
     depth: Tensor
     mask: Tensor
 
+    def resampled(self, own: Grid, grid: Grid) -> "Pictures":
+        """From their `own` pixels onto those of a grid."""
+
+        def moved(maps: Tensor) -> Tensor:
+            flat = [grid.resampled(each, own) for each in maps.flatten(0, 1).cpu().numpy()]
+            return torch.from_numpy(np.stack(flat)).unflatten(0, maps.shape[:2])
+
+        return Pictures(*map(moved, self))
+
 
 @dataclass(frozen=True, kw_only=True)
 class FrameDesign(Options):
@@ -34,8 +44,14 @@ class FrameDesign(Options):
     views: bool = option("switch", "Learn tilted views as well as the front.", False)
 
 
-class FrameNetwork(Network):
-    """A network of lattice captures."""
+class LatticeNetwork(Network):
+    """A network of lattice captures, which takes either their bands or a `Frame`."""
+
+    takes_bands: ClassVar[bool] = False
+
+    @property
+    def is_colour(self) -> bool:
+        return False
 
     @property
     def is_confocal(self) -> bool:
@@ -52,11 +68,17 @@ class FrameNetwork(Network):
                 f"{LEAST_POINTS} points, and this scan is not one: {scan.summary()}. Use auto, "
                 "which takes any scan, or weights trained for this kind."
             )
-        if self.design.colour and not capture.is_colour:
+        if self.is_colour and not capture.is_colour:
             raise InputError(
                 "These weights are for colour, and the capture is grey. Leave out --weights to "
                 "use the grey ones, or give a capture with red, green and blue channels."
             )
+
+
+class FrameNetwork(LatticeNetwork):
+    @property
+    def is_colour(self) -> bool:
+        return bool(self.design.colour)
 
     def frame(self, capture: Capture, depths: tuple[float, float], falloff: float) -> Frame:
         self.require(capture)

@@ -9,17 +9,18 @@ from torch import Tensor, nn
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.options import option
-from relaywall.networks.classical_pictures import classical_volume
+from relaywall.networks.classical_pictures import classical_view
 from relaywall.networks.frame import Frame
 from relaywall.networks.lfe import LFEDesign, LFENetwork
 from relaywall.networks.network import SLOPE, Network, Residual, with_places
 from relaywall.networks.pictures import FrameNetwork, Pictures
-from relaywall.networks.region import REACH, SIDE, Region, region_of_interest
+from relaywall.networks.region import REACH, SIDE, Region, region_of_interest, window_of
 from relaywall.networks.visibility import visible
 
 END_TO_END, TRUE_IMAGE = "end_to_end", "true_image"
 BASELINES = ("sequential_fk", "sequential_lfe", TRUE_IMAGE)
 WINDOW = round(SIDE / REACH)
+USUAL_PLACE = (-0.6, -0.6, 0.6, 0.6, 0)
 _WIDTHS = (32, 64, 96, 512)
 
 
@@ -57,7 +58,7 @@ class Head(nn.Module):
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         features = self.layers(with_places(3 * windows))
-        usual = windows.new_tensor([-0.6, -0.6, 0.6, 0.6, 0])
+        usual = windows.new_tensor(USUAL_PLACE)
         return self.classify(features).float(), usual + 0.2 * self.locate(features).float()
 
 
@@ -95,22 +96,28 @@ class Recognizer(FrameNetwork):
             regions["sequential_lfe"] = region_of_interest(
                 image.clamp(0, 1), depth, grid, weights, depth[0]
             )
-            migrated = visible(classical_volume(frame, "fk"))
-            image, depth = migrated.features[0], migrated.metres(migrated.depths)[0]
+            image, depth, _ = classical_view(frame)
             weights = (image[0] - 0.35).relu()
             regions["sequential_fk"] = region_of_interest(image, depth, grid, weights, depth[0])
         return regions, Pictures(*map(frame.on_scan, pictures))
 
     def read(self, name: str, seen: Region) -> tuple[Tensor, Tensor]:
         """One head's probabilities and five values. Left and right are alike, so it looks twice."""
-        rim = (SIDE - WINDOW) // 2
-        window = seen.maps[:, rim:-rim, rim:-rim].to(self.device, torch.float32)
+        window = window_of(seen.maps.to(self.device, torch.float32), WINDOW)
         logits, values = self.heads[name](torch.stack([window, window.flip(-1)]))
-        mirrored = values[1, [2, 1, 0, 3, 4]] * values.new_tensor([-1, 1, -1, 1, 1])
-        return logits.softmax(1).mean(0), (values[0] + mirrored) / 2
+        return logits.softmax(1).mean(0), mean_with_mirror(values)
+
+    def objects(self, frame: Frame) -> tuple[list[Region], Pictures]:
+        """It takes all that it sees for one object."""
+        regions, pictures = self.regions(frame, False)
+        return [regions[END_TO_END]], pictures
+
+    def true_region(self, image: Tensor, depth: Tensor, grid: Grid) -> Region:
+        """Of a true (y, x) image and depth map."""
+        image, surface = image / image.max().clamp_min(1e-30), depth.nan_to_num()
+        return region_of_interest(image[None], surface[None], grid, depth.isfinite(), surface)
 
 
-def true_region(image: Tensor, depth: Tensor, grid: Grid) -> Region:
-    """Of a true (y, x) image and depth map."""
-    image, surface = image / image.max().clamp_min(1e-30), depth.nan_to_num()
-    return region_of_interest(image[None], surface[None], grid, depth.isfinite(), surface)
+def mean_with_mirror(values: Tensor) -> Tensor:
+    """Of the five values of a window, and those of its mirror image."""
+    return (values[0] + values[1, [2, 1, 0, 3, 4]] * values.new_tensor([-1, 1, -1, 1, 1])) / 2

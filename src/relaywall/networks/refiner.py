@@ -13,7 +13,7 @@ from relaywall.networks.network import Network, channels_last
 from relaywall.networks.pictures import Pictures
 
 MULTIPLE = 8
-_CONTEXT = 64
+CONTEXT = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,15 +33,19 @@ class Refiner(Network):
     name = "refiner"
     Design = RefinerDesign
 
-    def __init__(self, design: RefinerDesign) -> None:
+    def __init__(self, design: RefinerDesign, extra: int = 0) -> None:
+        """`extra` maps may follow those of the bands. They start with no effect."""
         super().__init__(design)
         width = design.width
         self.context = nn.Sequential(
-            nn.Linear(FACTS, _CONTEXT), nn.SiLU(), nn.Linear(_CONTEXT, _CONTEXT), nn.SiLU()
+            nn.Linear(FACTS, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT), nn.SiLU()
         )
         self.trust = _Modulation(MAPS)
         self.stem = nn.Conv2d(MAPS, width, 3, padding=1)
-        self.body = _UNet(width)
+        self.body = UNet(width)
+        self.extra = nn.Conv2d(extra, width, 3, padding=1, bias=False) if extra else None
+        if self.extra:
+            nn.init.zeros_(self.extra.weight)
         self.head = nn.Conv2d(width, 4 + DEPTHS.stop - DEPTHS.start, 1)
         self.head.weight.data *= 0.1
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -49,8 +53,10 @@ class Refiner(Network):
     def forward(self, maps: Tensor, facts: Tensor) -> Pictures:
         """From `padded` (batch, map, y, x) and (batch, fact). Depth is in the maps' units."""
         context = self.context(facts)
-        features = self.body(self.stem(self.trust(channels_last(maps), context)), context)
-        out = self.head(features).float()
+        features = self.stem(self.trust(channels_last(maps[:, :MAPS]), context))
+        if self.extra:
+            features = features + self.extra(channels_last(maps[:, MAPS:]))
+        out = self.head(self.body(features, context)).float()
         gain, offset, shift, mask = out[:, :4].split(1, 1)
         depth = (out[:, 4:].mul(4).softmax(1) * maps[:, DEPTHS]).sum(1, keepdim=True) + shift
         return Pictures(maps[:, PICTURE, None] * (0.5 + gain) + offset, depth, 8 * mask)
@@ -72,7 +78,7 @@ class _Modulation(nn.Linear):
     """A gain and an offset for each channel, from the noise levels and the geometry."""
 
     def __init__(self, channels: int) -> None:
-        super().__init__(_CONTEXT, 2 * channels)
+        super().__init__(CONTEXT, 2 * channels)
         self.weight.data *= 0.1
         self.bias.data.zero_()
 
@@ -93,7 +99,7 @@ class _Block(nn.Module):
         return features + self.second(relu(self.modulation(self.first(features), context)))
 
 
-class _UNet(nn.Module):
+class UNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         widths = [width, 2 * width, 3 * width, 4 * width]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torch.nn.functional import grid_sample, interpolate
 
 from relaywall.core.grid import Grid
 
@@ -34,12 +34,18 @@ class Region:
         return box, float(values[4] * self.scale + self.centre[2])
 
 
+def window_of(maps: Tensor, side: int) -> Tensor:
+    """A region's maps without the rim that only training uses, on so many pixels a side."""
+    rim = (SIDE - round(SIDE / REACH)) // 2
+    return interpolate(maps[None, :, rim:-rim, rim:-rim], side, mode="bilinear")[0]
+
+
 def region_of_interest(
     brightness: Tensor, depths: Tensor, grid: Grid, weights: Tensor, surface: Tensor
 ) -> Region:
     """Cut (channel, y, x) maps, with depths in metres, around the pixels that have `weights`.
 
-    `surface` is the one depth map by whose median the others are measured.
+    The first of the maps have `depths`. `surface` is the one depth map by whose median the others are measured.
     """
     shares = weights.detach().double().cpu().numpy() + 1e-12
     shares /= shares.sum()
@@ -59,6 +65,7 @@ def region_of_interest(
     ]
     sampled = torch.from_numpy(np.stack(np.meshgrid(*places), -1)).to(brightness)
     # Where nothing is, depth is noise, so it fades with the light.
-    relief = ((depths - distance) / scale).clamp(-1.5, 1.5) * (4 * brightness).clamp(0, 1)
+    fading = (4 * brightness[: len(depths)]).clamp(0, 1)
+    relief = ((depths - distance) / scale).clamp(-1.5, 1.5) * fading
     maps = grid_sample(torch.cat([brightness, relief])[None], sampled[None], align_corners=True)
     return Region(maps[0], np.array([*middle, distance]), scale)

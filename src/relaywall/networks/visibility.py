@@ -1,6 +1,7 @@
 """From a volume of features to what each pixel sees of it, from any direction."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -83,31 +84,59 @@ def visible(embedded: Embedded, directions: Directions = FRONT) -> Visible:
     return Visible(features, relative, reference, unit, maps, conditions)
 
 
+class Sight:
+    """The rays of one view. Each meets every slice once, so a turn is one flat warp a slice."""
+
+    def __init__(self, grid: Grid, rotation: np.ndarray, pivot: np.ndarray, like: Tensor) -> None:
+        self._axes = x, y, _ = [
+            torch.from_numpy(axis - at).to(like)
+            for axis, at in zip((grid.x, grid.y, grid.z), pivot, strict=True)
+        ]
+        self._turn, self._pivot = torch.from_numpy(rotation).to(like), float(pivot[2])
+        self._across = x[:, None] * self._turn[0] + y[:, None, None] * self._turn[1]
+        self.is_front = np.allclose(rotation, np.eye(3))
+
+    @property
+    def rise(self) -> Tensor:
+        """(y, x): how far from the wall each pixel of the tilted picture lies, past the pivot."""
+        return self._across[..., 2]
+
+    def turned(self, volume: Tensor) -> Tensor:
+        """A (channel, z, y, x) volume, or a complex (z, y, x) field, along the rays."""
+        if self.is_front:
+            return volume
+        if volume.is_complex():
+            return torch.complex(*self.turned(torch.view_as_real(volume).movedim(-1, 0)))
+        slices = grid_sample(volume.transpose(0, 1), self._places, align_corners=True)
+        return slices.transpose(0, 1)
+
+    def depths(self, z: Tensor) -> Tensor:
+        """The depth in this view at which each ray reaches a distance from the wall."""
+        return (z - self._pivot - self.rise) / self._turn[2, 2] + self._pivot
+
+    @cached_property
+    def _places(self) -> Tensor:
+        (x, y, z), turn = self._axes, self._turn
+        along = (z[:, None, None] - self.rise) / turn[2, 2]
+        places = [
+            (self._across[..., k] + along * turn[2, k] - axis[0]) * (2 / (axis[-1] - axis[0])) - 1
+            for k, axis in enumerate((x, y))
+        ]
+        return torch.stack(places, -1)
+
+
 def _project(
     volume: Tensor, grid: Grid, rotation: np.ndarray, pivot: np.ndarray
 ) -> tuple[Tensor, Tensor]:
-    """A ray meets every slice once, so turning the volume is one flat warp a slice."""
-    x, y, z = (
-        torch.from_numpy(a - at).to(volume)
-        for a, at in zip((grid.x, grid.y, grid.z), pivot, strict=True)
-    )
-    turn = torch.from_numpy(rotation).to(volume)
-    across = x[:, None] * turn[0] + y[:, None, None] * turn[1]
-    if not np.allclose(rotation, np.eye(3)):
-        along = (z[:, None, None] - across[..., 2]) / turn[2, 2]
-        places = [
-            (across[..., k] + along * turn[2, k] - axis[0]) * (2 / (axis[-1] - axis[0])) - 1
-            for k, axis in enumerate((x, y))
-        ]
-        slices = grid_sample(volume.transpose(0, 1), torch.stack(places, -1), align_corners=True)
-        volume = slices.transpose(0, 1)
+    sight = Sight(grid, rotation, pivot, volume)
+    volume, z = sight.turned(volume), grid.z
     with torch.no_grad():
         peaks = _first_maxima(volume)[:, None]
         around = (peaks + torch.arange(-1, 2, device=peaks.device)[:, None, None]).clamp(
             0, len(z) - 1
         )
-        places_ = peaks[:, 0] + parabolic_offset(*volume.gather(1, around).unbind(1))
-        depths = (z[0] + (z[1] - z[0]) * places_ - across[..., 2]) / turn[2, 2] + float(pivot[2])
+        places = peaks[:, 0] + parabolic_offset(*volume.gather(1, around).unbind(1))
+        depths = sight.depths(float(z[0]) + float(z[1] - z[0]) * places)
     return volume.gather(1, peaks)[:, 0], depths
 
 

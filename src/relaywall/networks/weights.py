@@ -13,9 +13,11 @@ from relaywall.networks.colour import ColourRemapper
 from relaywall.networks.colour_spatial import SpatialColourRemapper
 from relaywall.networks.denoiser import Denoiser
 from relaywall.networks.lfe import LFENetwork
+from relaywall.networks.lfe_bands import BandLFE
 from relaywall.networks.lidar import AnyPoseRemapper, AnyPoseUNet, LidarRemapper, LidarUNet
 from relaywall.networks.network import Network
 from relaywall.networks.recognizer import Recognizer
+from relaywall.networks.recognizer_bands import BandRecognizer
 from relaywall.networks.refiner import Refiner
 from relaywall.networks.tensor_files import read_tensors, write_tensors
 from relaywall.networks.unet3d import UNet3D
@@ -26,10 +28,12 @@ ARCHITECTURES: dict[str, type[Network]] = {
     each.name: each
     for each in (
         LFENetwork,
+        BandLFE,
         Refiner,
         UNet3D,
         Denoiser,
         Recognizer,
+        BandRecognizer,
         LidarRemapper,
         LidarUNet,
         AnyPoseRemapper,

@@ -99,7 +99,7 @@ def recognize(
     if analysis.is_empty:
         return Recognition(NOTHING, {}, None, None, finish(method, problem, None))
     with torch.inference_mode():
-        regions, pictures = network.regions(method.frame(network, problem).to(chosen), False)
+        regions, pictures = network.regions(method.input(network, problem), False)
         seen = regions[END_TO_END]
         chances, values = (each.cpu().numpy() for each in network.read(END_TO_END, seen))
         images, depths = shown(pictures, method.threshold)

@@ -39,6 +39,21 @@ def rebin(capture: Capture, factor: int) -> Capture:
     )
 
 
+def split_bins(capture: Capture, factor: int) -> Capture:
+    """`factor` bins for each one, by Fourier interpolation, with the same light in all."""
+    from scipy.signal import resample
+
+    time = capture.time
+    width = time.bin_width / factor
+    finer = dataclasses.replace(
+        time,
+        bins=factor * time.bins,
+        bin_width=width,
+        start=time.start + (time.bin_width - width) / 2,
+    )
+    return capture.with_rows(resample(capture.rows, finer.bins, axis=1) / factor, finer)
+
+
 def bins_to_merge(capture: Capture, wavelength: float) -> int:
     """The one rule: bins of an eighth of the finest `wavelength` in use lose next to nothing.
 

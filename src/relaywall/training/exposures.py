@@ -1,6 +1,7 @@
-"""One clean scene as many rigs would have recorded it, for the refiner to learn from."""
+"""One clean scene as many rigs would have recorded it, for the networks of bands to learn from."""
 
 import dataclasses
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import torch
 from relaywall.analysis.bands import Bands, band_grid, used_paths
 from relaywall.analysis.split import Split
 from relaywall.core.capture import Capture
+from relaywall.core.grid import Grid
 from relaywall.datasets.drawing import Example
 from relaywall.preprocess.resample import at_pairs, between_paths
 from relaywall.simulate.detector import Detector
@@ -17,19 +19,44 @@ _CROPPED, _SPARSE, _STEEP, _NOT_COUNTS = 0.3, 0.12, 0.2, 0.08
 _LEAST_SIDE, _FEWEST_PHOTONS = 24, 3000
 
 
-def exposed_bands(
-    example: Example, detector: Detector, flawed: float, rng: np.random.Generator
-) -> tuple[list[Bands], Example]:
-    """The bands as the automatic cleaning would leave them, and the scene that they show.
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """The light of a `scene` as the automatic cleaning would leave it, with so many `photons`."""
 
-    A second, shorter exposure comes for little work, by adding the noise of the first.
-    """
+    scene: Example
+    split: Split
+    grid: Grid
+    falloff: float
+    photons: float | None
+
+    def bands(self, device: torch.device) -> Bands:
+        with torch.autocast(device.type, enabled=False):
+            return Bands.of(self.split, self.grid, self.falloff, device)
+
+    def with_a_shorter(self, rng: np.random.Generator) -> list[Bands]:
+        """Its bands, and for little work those of a shorter exposure, by adding its own noise."""
+        bands, total = self.bands(torch.device("cpu")), self.photons
+        shorter = min(total / _FEWEST_PHOTONS, 10 ** rng.uniform(0.5, 1.5)) if total else 2
+        return [bands, bands.noisier(-((shorter - 1) ** 0.5))]
+
+
+def expose(
+    example: Example,
+    detector: Detector,
+    flawed: float,
+    rng: np.random.Generator,
+    photons: tuple[float, float] | None = None,
+    *,
+    cropped: float = _CROPPED,
+    thinned: float = _SPARSE,
+) -> Exposure:
+    """`photons` bounds those of a point. `cropped` and `thinned` are the chances of a lesser scan."""
     example = dataclasses.replace(example, capture=example.capture.grey())
-    if example.capture.scan.lattice and rng.random() < _CROPPED:
+    if example.capture.scan.lattice and rng.random() < cropped:
         example = _cropped(example, rng)
     clean, truth = example.capture, example.truth
     pitch, pairs = clean.scan.spacing, len(clean.rows)
-    total = 10 ** rng.uniform(4, 7.2)
+    total = 10 ** rng.uniform(*(np.log10(np.multiply(photons, pairs)) if photons else (4, 7.2)))
     depths = _swept_depths(example, total, rng)
     clean = between_paths(
         clean, used_paths(clean.scan, band_grid(clean.scan, truth.x, truth.y, depths))
@@ -39,10 +66,10 @@ def exposed_bands(
         clean = clean.with_rows(clean.rows * fade.astype(np.float32))
     if rng.random() < flawed:
         detector, clean = blurrier(detector, pitch * len(truth.x) / 64, rng), mistimed(clean, rng)
-    sparse = clean.scan.lattice is not None and rng.random() < _SPARSE
-    photons = total / pairs * (10 ** rng.uniform(1, 2.5) if sparse and total < 1e6 else 1)
-    ambient = photons * 10 ** rng.uniform(-2.5, 0.6)
-    detector = dataclasses.replace(detector, photons=photons, ambient=ambient)
+    sparse = clean.scan.lattice is not None and rng.random() < thinned
+    signal = total / pairs * (10 ** rng.uniform(1, 2.5) if sparse and total < 1e6 else 1)
+    ambient = signal * 10 ** rng.uniform(-2.5, 0.6)
+    detector = dataclasses.replace(detector, photons=signal, ambient=ambient)
     counts = detector.record(clean.with_rows(clean.rows.clip(0)), int(rng.integers(2**62)))
     cleaned = with_cleaning_flaws(counts, detector, rng)
     if sparse:
@@ -50,9 +77,7 @@ def exposed_bands(
     falloff = rng.uniform(2, 4) if rng.random() < (0.7 if total > 5e5 else 0.2) else 2.0
     grid = band_grid(cleaned.scan, truth.x, truth.y, depths)
     known = None if sparse or rng.random() < _NOT_COUNTS else counts
-    bands = Bands.of(Split.of(cleaned, known), grid, falloff, torch.device("cpu"))
-    shorter = min(total / _FEWEST_PHOTONS, 10 ** rng.uniform(0.5, 1.5)) if known else 2
-    return [bands, bands.noisier(-((shorter - 1) ** 0.5))], example
+    return Exposure(example, Split.of(cleaned, known), grid, falloff, total if known else None)
 
 
 def _swept_depths(example: Example, total: float, rng: np.random.Generator) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from relaywall.datasets.drawing import Example
 from relaywall.datasets.reading import TransientDataset
 from relaywall.evaluation.metrics import blurred_likeness, depth_rmse, iou, psnr, scaled_to_one
 from relaywall.evaluation.real import RealCapture
-from relaywall.methods.lfe import frame_for
+from relaywall.methods.lfe import input_for
 from relaywall.networks.critic import Critic
 from relaywall.networks.frame import Frame
 from relaywall.networks.pictures import PictureNetwork, Pictures
@@ -29,7 +29,7 @@ DB_A_LIKENESS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class PictureOptions(SceneOptions):
+class ViewOptions(SceneOptions):
     real: tuple[str, ...] = option("paths", "Real captures that help to choose the checkpoint.", ())
     tilted: float = option(
         "number", "The share of examples with a tilted view.", 0.5, limits=(0, 1)
@@ -40,6 +40,10 @@ class PictureOptions(SceneOptions):
         10**5,
         limits=(1, 1e5),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureOptions(ViewOptions):
     adversarial: float = option(
         "number", "The weight of an adversarial loss.", 0.0, limits=(0, 100)
     )
@@ -86,6 +90,11 @@ def picture_losses(pictures: Pictures, target: Target) -> dict[str, Tensor]:
     }
 
 
+def require_views(scenes: TransientDataset, wanted: bool) -> None:
+    if wanted and scenes.recipe.values["views"] == 1:
+        raise InputError("The scenes have the front view alone. Set network.views to false.")
+
+
 class PictureTask(Task):
     Options = PictureOptions
 
@@ -95,12 +104,11 @@ class PictureTask(Task):
         self.train, self.held_out = open_scenes(
             self.options.scenes, assignment.scene_overrides, assignment.data
         )
-        if assignment.design.views and self.train.recipe.values["views"] == 1:
-            raise InputError("The scenes have the front view alone. Set network.views to false.")
+        require_views(self.train, assignment.design.views)
         if self.options.adversarial:
             self.helpers["critic"] = Critic(3 if assignment.design.colour else 1)
         real = map(RealCapture.open, self.options.real)
-        self.real = [(each, frame_for(self.network, each.analysis)) for each in real]
+        self.real = [(each, input_for(self.network, each.analysis)) for each in real]
 
     def examples(
         self, count: int, rng: np.random.Generator

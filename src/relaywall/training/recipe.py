@@ -10,9 +10,11 @@ from typing import Any
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
-from relaywall.datasets.objects import BUILT_IN
+from relaywall.datasets.objects import PROCEDURAL
 from relaywall.networks.weights import ARCHITECTURES, SHIPPED
 from relaywall.training.any_pose import AnyPoseTask
+from relaywall.training.band_pictures import BandPictureTask
+from relaywall.training.band_recognition import BandRecognitionTask
 from relaywall.training.colour import ColourTask
 from relaywall.training.colour_spatial import SpatialColourTask
 from relaywall.training.lidar import LidarTask
@@ -25,10 +27,12 @@ from relaywall.training.task import Assignment, Task
 VERSION = 1
 TASKS: dict[str, type[Task]] = {
     "lfe": PictureTask,
+    "lfe_bands": BandPictureTask,
     "unet3d": PictureTask,
     "denoiser": PictureTask,
     "refiner": RefiningTask,
     "recognizer": RecognitionTask,
+    "recognizer_bands": BandRecognitionTask,
     "lidar": LidarTask,
     "lidar_unet": LidarTask,
     "lidar_any_pose": AnyPoseTask,
@@ -106,7 +110,7 @@ def _paths(options: Options) -> dict[str, Any]:
 
 def _anchored(options: Options, keys: set[str], folder: Path) -> Options:
     def anchor(path: str) -> str:
-        named = path.startswith(SHIPPED) or path == BUILT_IN
+        named = path.startswith(SHIPPED) or path in PROCEDURAL
         return path if named else str(folder / Path(path).expanduser())
 
     moved = {

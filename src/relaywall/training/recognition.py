@@ -19,12 +19,11 @@ from relaywall.networks.pictures import Pictures
 from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE, WINDOW, Recognizer
 from relaywall.networks.region import REACH, Region
 from relaywall.pipeline.recognition import OTHER
+from relaywall.training.heads import Classes, Sample, head_loss, jittered, validate_heads
 from relaywall.training.pictures import Target, picture_losses
 from relaywall.training.scenes import SceneOptions, noisy_frame, open_scenes
 from relaywall.training.task import Assignment, Task, Validation
 from relaywall.view.sheets import Sheet
-
-_UNLABELLED = -100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,16 +41,6 @@ class RecognitionOptions(SceneOptions):
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """What the heads see of one scene, and the answer."""
-
-    regions: dict[str, Region]
-    label: int
-    box: np.ndarray
-    distance: float
-
-
 class RecognitionTask(Task):
     Options = RecognitionOptions
 
@@ -61,18 +50,9 @@ class RecognitionTask(Task):
         train, self.held_out = open_scenes(
             options.scenes, assignment.scene_overrides, assignment.data
         )
-        self.unknown = {*options.unknown, OTHER}
-        named = assignment.design.classes or [
-            each for each in train.classes if each not in self.unknown
-        ]
-        self.classes = tuple(named)
-        if train.source:
-            train.source.objects.require_classes(self.classes)
-        if missing := set(self.classes) - set(train.classes) or not self.classes:
-            raise InputError(
-                f"The scenes lack the classes to learn: {missing}. They have {train.classes}."
-            )
-        self.network = Recognizer(dataclasses.replace(assignment.design, classes=self.classes))
+        self.classes = Classes.of(train, assignment.design.classes, options.unknown)
+        design = dataclasses.replace(assignment.design, classes=self.classes.names)
+        self.network = Recognizer(design)
         self.network.lfe.requires_grad_(not options.frozen)
         # A few live examples at a time are too few for the statistics of a batch.
         self.network.heads.train(options.frozen)
@@ -81,7 +61,7 @@ class RecognitionTask(Task):
         if options.more_scenes:
             more, _ = open_scenes(options.more_scenes, {}, assignment.data)
             self.scenes += [(more, index) for index in range(min(len(more), options.more_count))]
-        self._kept: dict[tuple[TransientDataset, int], _Sample | None] = {}
+        self._kept: dict[tuple[TransientDataset, int], Sample | None] = {}
 
     def examples(
         self, count: int, rng: np.random.Generator
@@ -108,21 +88,19 @@ class RecognitionTask(Task):
 
     def _sample(
         self, network: Recognizer, example: Example, frame: Frame
-    ) -> tuple[_Sample | None, Pictures]:
+    ) -> tuple[Sample | None, Pictures]:
         truth = example.truth
         regions, pictures = network.regions(frame.to(network.device))
         if not truth.mask[0].any():
             return None, pictures
         if network.design.baselines:
-            regions[TRUE_IMAGE] = region_of_truth(truth)
-        label = len(self.classes) if truth.label in self.unknown else _UNLABELLED
-        if truth.label in self.classes:
-            label = self.classes.index(truth.label) if len(example.objects) == 1 else _UNLABELLED
-        return _Sample(regions, label, *true_place(truth)), pictures
+            regions[TRUE_IMAGE] = region_of_truth(network, truth)
+        label = self.classes.number(truth.label, len(example.objects))
+        return Sample(regions, label, *true_place(truth)), pictures
 
     def _fixed_sample(
         self, network: Recognizer, scenes: TransientDataset, index: int
-    ) -> _Sample | None:
+    ) -> Sample | None:
         """With noise that depends on the scene alone, so that a resumed run computes the same."""
         if (scenes, index) in self._kept:
             return self._kept[scenes, index]
@@ -151,54 +129,13 @@ class RecognitionTask(Task):
             losses[name] += self._head_loss(name, shown) if shown else 0 * head.locate.bias.sum()
         return dict(losses)
 
-    def _head_loss(self, name: str, samples: list[_Sample]) -> Tensor:
-        device, count = self.network.device, len(samples)
-        maps = torch.stack([each.regions[name].maps.to(device, torch.float32) for each in samples])
-        values = np.array([each.regions[name].encoded(each.box, each.distance) for each in samples])
-        answers = torch.from_numpy(values).to(maps)
-        labels = torch.tensor([each.label for each in samples], device=device)
-        stretch = (torch.rand(count, 2, device=device) * 0.4 - 0.2).exp()
-        stretch[:, 0] *= torch.randint(2, (count,), device=device) * 2 - 1
-        shift = torch.rand(count, 2, device=device) * 0.24 - 0.12
-        with torch.autocast(device.type, enabled=False):
-            warps = torch.cat([stretch.diag_embed(), -shift[..., None]], 2) / REACH
-            places = affine_grid(warps, [count, 1, WINDOW, WINDOW], align_corners=False)
-            windows = grid_sample(maps, places, align_corners=False)
-        windows = windows * (0.15 * torch.randn(count, 1, 1, 1, device=device)).exp()
-        corners = (
-            ((answers[:, :4].view(-1, 2, 2) - shift[:, None]) / stretch[:, None]).sort(1).values
-        )
+    def _head_loss(self, name: str, samples: list[Sample]) -> Tensor:
+        windows, values, labels = jittered(name, samples, WINDOW, self.network.device)
         logits, located = self.network.heads[name](windows)
-        naming = cross_entropy(logits, labels, reduction="sum", label_smoothing=0.05) / count
-        return naming + 6 * smooth_l1_loss(
-            located, torch.cat([corners.flatten(1), answers[:, 4:]], 1), beta=0.03
-        )
+        return head_loss(logits, located, values, labels)
 
     def validate(self, network: Recognizer) -> Validation:
-        sheet, metrics = Sheet(list(network.heads)), {}
         made = (
             self._fixed_sample(network, self.held_out, index) for index in range(len(self.held_out))
         )
-        samples = [each for each in made if each]
-        names = [*self.classes, OTHER]
-        for name in network.heads:
-            right, overlaps = defaultdict(list), []
-            for sample in samples:
-                chances, values = network.read(name, sample.regions[name])
-                overlaps.append(
-                    box_iou(sample.regions[name].decoded(values.cpu().numpy())[0], sample.box)
-                )
-                if 0 <= sample.label < len(self.classes):
-                    right[sample.label].append(int(chances[:-1].argmax()) == sample.label)
-            metrics[f"{name}_accuracy"] = float(
-                np.mean([np.mean(each) for each in right.values()] or 0)
-            )
-            metrics[f"{name}_iou"] = float(np.mean(overlaps or 0))
-        for sample in samples[:8]:
-            answer = names[int(network.read(END_TO_END, sample.regions[END_TO_END])[0].argmax())]
-            truth = names[sample.label] if sample.label >= 0 else "?"
-            sheet.add(
-                f"{truth}: {answer}",
-                [sample.regions[name].maps[0].float().cpu().numpy() for name in network.heads],
-            )
-        return Validation(float(np.mean(list(metrics.values()))), metrics, sheet)
+        return validate_heads(network, [each for each in made if each])

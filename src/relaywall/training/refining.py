@@ -24,7 +24,7 @@ from relaywall.methods.learned import Learned
 from relaywall.networks.band_maps import DEPTH_UNIT, PICTURE, BandMaps
 from relaywall.networks.refiner import MULTIPLE, Refiner, padded
 from relaywall.simulate.scenes.library import SPLITS
-from relaywall.training.exposures import exposed_bands
+from relaywall.training.exposures import expose
 from relaywall.training.pictures import DB_A_LIKENESS, Target, picture_losses
 from relaywall.training.scenes import SceneOptions, open_scenes
 from relaywall.training.task import Assignment, Task, Validation
@@ -89,7 +89,8 @@ class RefiningTask(Task):
             held_out
         ]
         scene = scenes.clean(number % len(scenes))
-        exposures, scene = exposed_bands(scene, scenes.detector(rng), self.options.flawed, rng)
+        exposure = expose(scene, scenes.detector(rng), self.options.flawed, rng)
+        exposures, scene = exposure.with_a_shorter(rng), exposure.scene
         image = scaled_to_one(
             scene.truth.image[0].reshape(-1, *scene.truth.depth.shape[1:]).mean(0)
         )

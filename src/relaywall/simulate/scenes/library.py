@@ -10,7 +10,8 @@ import numpy as np
 
 from relaywall.core.errors import InputError, suggest
 from relaywall.simulate.mesh import Mesh
-from relaywall.simulate.scenes import patterns, things
+from relaywall.simulate.scenes import devices, furniture, oddments, patterns, things, vehicles
+from relaywall.simulate.scenes.solids import merged
 
 SPLITS = ("train", "validation", "test")
 Builder = Callable[[int, np.random.Generator], Mesh]
@@ -35,7 +36,14 @@ SOLID: tuple[Builder, ...] = (
     things.bike,
 )
 BUILDERS = {each.__name__: each for each in (*FLAT, *SOLID)}
-_STYLES = 200
+Designer = Callable[[np.random.Generator, np.random.Generator], list[Mesh]]
+_FLAT_DESIGNS = (oddments.sheet, oddments.strokes)
+_DESIGNS: tuple[Designer, ...] = (
+    *(furniture.bench, furniture.cabinet, furniture.chair, furniture.lamp, furniture.sofa),
+    *(furniture.table, vehicles.boat, vehicles.car, oddments.clump, *_FLAT_DESIGNS),
+    *(devices.display, devices.firearm, devices.phone, devices.speaker),
+)
+_STYLES, _MORE_STYLES = 200, 1000
 _HELD_OUT = 0.1
 
 
@@ -70,6 +78,20 @@ def built_in(labels: Sequence[str] = tuple(BUILDERS)) -> list[Item]:
 
 def _built(label: str, style: int, rng: np.random.Generator) -> list[Mesh]:
     return [BUILDERS[label](style, rng)]
+
+
+def more_built_in() -> list[Item]:
+    """A second set: the paper's other classes, many more designs of the rest, and oddments."""
+    return [
+        Item(name, each.__name__, name, partial(_designed, each, style), each in _FLAT_DESIGNS)
+        for each in _DESIGNS
+        for style in range(_MORE_STYLES)
+        for name in [f"{each.__name__}/more {style}"]
+    ]
+
+
+def _designed(designer: Designer, style: int, rng: np.random.Generator) -> list[Mesh]:
+    return [merged(designer(np.random.default_rng(style), rng))]
 
 
 def split_by_family(items: Sequence[Item]) -> dict[str, list[Item]]:

@@ -6,9 +6,7 @@ import numpy as np
 
 from relaywall.simulate.mesh import Mesh
 from relaywall.simulate.scenes.patterns import paint
-from relaywall.simulate.scenes.solids import box, merged, tube
-
-_SIDES = (-1, 1)
+from relaywall.simulate.scenes.solids import SIDES, box, merged, tube
 
 
 def _legs(
@@ -37,7 +35,7 @@ def chair(style: int, rng: np.random.Generator) -> Mesh:
         parts.append(tube((x, seat, depth / 2), (x, seat + back, depth / 2), 0.015, frame, sides=6))
     if shape.random() < 0.4:
         parts += [
-            box((side * width / 2, seat + 0.2, 0), (0.05, 0.04, depth), frame) for side in _SIDES
+            box((side * width / 2, seat + 0.2, 0), (0.05, 0.04, depth), frame) for side in SIDES
         ]
     return merged(parts)
 
@@ -61,7 +59,7 @@ def sofa(style: int, rng: np.random.Generator) -> Mesh:
     )
     arms = [
         box((side * width / 2, 0.3, 0), (arm, shape.uniform(0.58, 0.62), depth), colour)
-        for side in _SIDES
+        for side in SIDES
     ]
     base = box((0, seat / 2, 0), (width, seat, 0.96 * depth), paint(rng))
     return merged(
@@ -77,7 +75,7 @@ def shelf(style: int, rng: np.random.Generator) -> Mesh:
         for y in np.linspace(0, height, shape.integers(3, 7))
     ]
     sides = [
-        box((side * width / 2, height / 2, 0), (0.035, height, depth), colour) for side in _SIDES
+        box((side * width / 2, height / 2, 0), (0.035, height, depth), colour) for side in SIDES
     ]
     back = [box((0, height / 2, depth / 2), (width, height, 0.02), paint(rng))] * int(
         shape.integers(2)
@@ -109,7 +107,7 @@ def car(style: int, rng: np.random.Generator) -> Mesh:
         paint(rng),
         (0.65, 0.85),
     )
-    places = itertools.product((-0.31 * length, 0.31 * length), _SIDES)
+    places = itertools.product((-0.31 * length, 0.31 * length), SIDES)
     wheels = [
         tube((x, wheel, 0.65 * side), (x, wheel, 0.92 * side), wheel, 0.4 * paint(rng), sides=14)
         for x, side in places
@@ -126,7 +124,7 @@ def plane(style: int, rng: np.random.Generator) -> Mesh:
     hull = [tube((a, 0, 0), (b, 0, 0), radius, colour, taper) for a, b, taper in sections]
     wings = []
     for x, scale in ((0.08, 1), (-0.42, 0.36)):
-        for side in _SIDES:
+        for side in SIDES:
             blade = box((0, span / 2, 0), (chord, span, 0.03), trim, (0.5, 0.5))
             turned = blade.vertices @ np.array([[1, 0, 0], [-sweep, 0.06, side], [0, 1, 0]]) * scale
             wings.append(Mesh(turned + np.array([x, 0, 0]), blade.faces, trim))
