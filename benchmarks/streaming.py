@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 import relaywall
-from relaywall.methods.registry import METHODS
+from relaywall.methods.registry import QUICK
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.mesh import place
 from relaywall.simulate.scenes.patterns import text
@@ -43,7 +43,7 @@ def main():
     arguments = parser.parse_args()
     frames = list(moving_letter(arguments.points))
     print("| method | frames a second | without preprocessing |\n|---|---|---|")
-    for method in METHODS:
+    for method in QUICK:
         rates = (
             frame_rate(frames, method, arguments.seconds, preprocess=each, device=arguments.device)
             for each in (True, False)

@@ -5,7 +5,6 @@ import time
 import zipfile
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import trimesh
@@ -13,7 +12,6 @@ from scenes import bright_depth, relative_error
 
 import relaywall
 from relaywall import RelaywallError
-from relaywall.datasets.bikes import BikeDataset
 from relaywall.datasets.drawing import SceneSource
 from relaywall.datasets.reading import TransientDataset
 from relaywall.datasets.recipe import Recipe
@@ -217,40 +215,3 @@ def test_a_bad_recipe_names_the_cause_and_leaves_nothing(old, new, message, comm
 def test_the_shipped_recipe_draws_scenes():
     source = SceneSource(Recipe.read(Path(__file__).parents[1] / "recipes/scenes/built_in.toml"))
     assert source.draw("validation", 0).capture.histograms.shape == (64, 64, 256)
-
-
-def test_the_bike_layout():
-    """A dot up and to the right, 0.8 m from the wall, written as the authors' renderer does."""
-    for model in range(252):
-        Path(f"bike/0/{model:03}/shine_0.0000-rot_-1.5_80.0_2.0-shift_-0.1_0.2_0.3").mkdir(
-            parents=True
-        )
-    pose = next(Path("bike/0/000").iterdir())
-    right, up = np.meshgrid((np.arange(32) + 0.5) / 16 - 1, 1 - (np.arange(32) + 0.5) / 16)
-    paths = 200 * np.sqrt((right - right[8, 22]) ** 2 + (up - up[8, 22]) ** 2 + 0.8**2)
-    video = cv2.VideoWriter(
-        str(pose / "video-confocalspad-gray-full.mp4"),
-        cv2.VideoWriter_fourcc(*"mp4v"),
-        20,
-        (32, 32),
-    )
-    for frame in range(600):
-        video.write(
-            np.uint8(255 * np.exp(-0.5 * ((frame - paths) / 2) ** 2))[..., None].repeat(3, 2)
-        )
-    video.release()
-    dot = np.zeros((32, 32, 3), np.float32)
-    dot[8, 22] = 1
-    cv2.imwrite(str(pose / "confocal-0-3.0-0.0.hdr"), 3 * dot)
-    cv2.imwrite(str(pose / "depth-0-0.2--1.0.hdr"), 0.6 * dot)
-    held_out = BikeDataset("bike", "test")
-    assert (len(BikeDataset("bike")), len(held_out)) == (250, 2)
-    example = held_out[0]
-    result = relaywall.reconstruct(example.capture, "phasor")
-    assert result.image.argmax() == example.truth.image.argmax() == 8 * 32 + 22
-    assert (result.depth[8, 22], example.truth.depth[0, 8, 22]) == pytest.approx(
-        (0.8, 0.8), abs=0.008
-    )
-    np.testing.assert_allclose([result.x, result.y], [example.truth.x, example.truth.y], atol=1e-9)
-    with pytest.raises(RelaywallError, match="has no video"):
-        held_out[1]

@@ -14,6 +14,7 @@ from scenes import TIME, bright_depth, counted_ell, likeness, patch, peak_near, 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
 from relaywall.networks.visibility import turned_about_y
+from relaywall.networks.weights import load_network
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.mesh import place
 from relaywall.simulate.scenes.patterns import text
@@ -40,7 +41,7 @@ def counted(meshes, scan, time, colour=False):
     [
         (40, 40, 1.0, TimeAxis(32e-12, 300)),
         (27, 35, 1.0, TimeAxis(16e-12, 500, 2e-9)),
-        (96, 96, 3.0, TimeAxis(100e-12, 280)),
+        (128, 128, 3.0, TimeAxis(80e-12, 330)),
         (48, 48, 0.4, TimeAxis(8e-12, 480)),
     ],
 )
@@ -51,6 +52,34 @@ def test_one_set_of_weights_serves_any_geometry(rows, columns, wall, time):
     assert likeness(result.image, truth.image[0]) > 0.8 and result.volume is None
     assert abs(bright_depth(result) - 0.6 * wall) < 0.015 * wall
     assert result.image[~truth.mask[0]].mean() < 0.03
+
+
+@pytest.mark.parametrize("fixed", ["laser", "sensor"])
+def test_a_scan_with_one_end_fixed_gets_its_own_weights(fixed):
+    meshes, lattice = sign("7%", scale=1.2), Scan.confocal(48, 48, 1.2).laser
+    scan = Scan(**dict.fromkeys(("laser", "sensor"), lattice) | {fixed: np.array([0.2, -0.1, 0])})
+    result = relaywall.reconstruct(counted(meshes, scan, TimeAxis(32e-12, 320)), "lfe", views=2)
+    truth = ground_truth(meshes, result.x, result.y, views=1)
+    assert likeness(result.image, truth.image[0]) > 0.8 and len(result.views.images) == 2
+    assert abs(bright_depth(result) - 0.72) < 0.02
+
+
+def test_the_features_of_a_mirrored_scene_are_mirrored():
+    extract = load_network("shipped:lfe_bands").extract
+    light = torch.rand(9, 9, 12, generator=torch.Generator().manual_seed(0))
+    mirrored = extract(light.flip(0).transpose(0, 1).contiguous())
+    torch.testing.assert_close(mirrored, extract(light).flip(1).transpose(1, 2), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("weights", [None, "shipped:lfe"])
+def test_strokes_a_pixel_wide_stay_apart(shared, weights):
+    from scipy.ndimage import label
+
+    capture = relaywall.load(shared / "captures/cmu/2019_transient.mat")
+    image = relaywall.reconstruct(capture, "lfe", weights=weights).image
+    middle = image[22, 27] / image.max()  # the hole of the 0
+    assert (np.bincount(label(image > 0.4 * image.max())[0].ravel())[1:] > 8).sum() >= 4
+    assert middle < 0.4
 
 
 def test_the_legs_are_honoured_and_the_result_repeats():
@@ -142,11 +171,10 @@ def test_a_colour_capture_gives_colour(command, tmp_path):
 
 
 def test_what_the_weights_cannot_serve_is_refused(tmp_path):
-    for kind in ("fixed laser", "scattered"):
+    for kind, weights in (("fixed laser", "shipped:lfe_bands"), ("scattered", None)):
+        capture = render_scatterers(patch(0, 0, 0.5, 0.01), scans()[kind], TIME)
         with pytest.raises(RelaywallError, match=r"confocal lattice.*Use auto"):
-            relaywall.reconstruct(
-                render_scatterers(patch(0, 0, 0.5, 0.01), scans()[kind], TIME), "lfe"
-            )
+            relaywall.reconstruct(capture, "lfe", weights=weights)
     save_file({"weight": torch.ones(3)}, tmp_path / "foreign.safetensors")
     torch.save({"weight": torch.ones(3)}, tmp_path / "pickled.pth")
     problems = {

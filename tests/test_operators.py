@@ -19,12 +19,16 @@ from relaywall.operators.band import Band
 from relaywall.operators.instrument import Instrument
 from relaywall.operators.light_cone import LightCone
 from relaywall.operators.migration import Migration
+from relaywall.operators.patches import PatchLight
 from relaywall.operators.plane_waves import ConfocalWaves, FixedPointWaves
 from relaywall.operators.scan_waves import ScanWaves
 
 KINDS = [
     "fk",
     "lct",
+    "dlct x",
+    "dlct y",
+    "patches",
     "confocal waves",
     "fixed waves",
     "bp",
@@ -43,12 +47,16 @@ def build(kind, rows, columns, bins, start=3e-10):
     lattice, band, gain = confocal.lattice, Band(0.09, 0.3), np.linspace(1, 2, bins)
     z = np.linspace(time.paths[0] / 2 + 0.005, time.paths[-1] / 2 + 0.02, 5)
     grid, part = Grid(lattice.x, lattice.y, z), slice(1, bins - 1)
+    places = np.outer(z, (0.1, -0.2, 1))
     blurry = Capture(np.zeros((rows, columns, bins)), confocal, time, None, 2e-10, 0.02)
     return {
         "fk": lambda: Migration((rows, columns), lattice.pitch, time, gain=gain, slices=part),
         "lct": lambda: LightCone(
             (rows, columns), lattice.pitch, time, snr=1, gain=gain, slices=part
         ),
+        "dlct x": lambda: LightCone((rows, columns), lattice.pitch, time, snr=1, facing=(0, 0.4)),
+        "dlct y": lambda: LightCone((rows, columns), lattice.pitch, time, snr=1, facing=(1, 0.4)),
+        "patches": lambda: PatchLight(places, np.tile((0.6, 0, -0.8), (len(z), 1)), fixed, time),
         "confocal waves": lambda: ConfocalWaves(lattice, time, z, band, gain=gain),
         "fixed waves": lambda: FixedPointWaves(fixed.lattice, time, z, band, gain=gain),
         "bp": lambda: Backprojection(fixed, time, grid, gain=gain),

@@ -21,6 +21,8 @@ from relaywall.preprocess.cleaning import Cleaning, clean
         "renderer",
         "memory",
         "lfe",
+        "lfe-fixed",
+        "surfaces",
         "sparse",
         "empty",
         "rooms",

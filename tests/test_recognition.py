@@ -12,7 +12,7 @@ from relaywall import Capture, Scan, TimeAxis
 from relaywall.datasets.objects import BUILT_IN, Objects
 from relaywall.evaluation.located import box_iou
 from relaywall.simulate.detector import Detector
-from relaywall.simulate.mesh import bounds, place
+from relaywall.simulate.mesh import Mesh, bounds, place
 from relaywall.simulate.scenes.patterns import text
 
 OWN_CLASSES = Path(__file__).parents[1] / "recipes/own_classes.toml"
@@ -47,6 +47,42 @@ def test_a_letter_is_none_of_the_classes(letter):
     assert found.label == "other" and abs(found.distance - 0.8) < 0.03
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [trimesh.creation.icosphere(3), trimesh.creation.box((1, 0.7, 0.01))],
+    ids=["ball", "plate"],
+)
+def test_a_plain_shape_is_none_of_the_classes(shape):
+    meshes = place([Mesh(shape.vertices, shape.faces)], size=0.6, centre=(0.1, 0, 0.9))
+    found = relaywall.recognize(seen(meshes))
+    assert [each.label for each in found.objects] == ["other"]
+
+
+def test_each_of_two_objects_gets_its_box(command, tmp_path):
+    objects, rng = Objects([BUILT_IN]), np.random.default_rng(1)
+    places = {"chair": (0.4, 0, 0.8), "car": (-0.35, -0.1, 0.9)}
+    scene = {
+        label: place(
+            objects.pick("test", rng, label).make(rng), size=0.65, turn=(0, 15, 0), centre=at
+        )
+        for label, at in places.items()
+    }
+    relaywall.save(seen([*scene["chair"], *scene["car"]]), tmp_path / "in.h5")
+    answer = json.loads(command("recognize", tmp_path / "in.h5", "--json", "--out", tmp_path)[1])
+    assert {each["label"] for each in answer["objects"]} == set(scene)
+    for each in answer["objects"]:
+        box = np.transpose([each["box"]["x"], each["box"]["y"]])
+        assert box_iou(box, bounds(scene[each["label"]])[:, :2]) > 0.6
+    assert "2 objects" in command("recognize", tmp_path / "in.h5", "--out", tmp_path)[1]
+
+
+def test_the_weights_of_the_papers_own_design_still_name_a_chair():
+    rng = np.random.default_rng(0)
+    chair = Objects([BUILT_IN]).pick("test", rng, "chair").make(rng)
+    capture = seen(place(chair, size=0.9, turn=(0, 25, 0), centre=(0.15, -0.1, 0.85)))
+    assert relaywall.recognize(capture, weights="shipped:recognizer").label == "chair"
+
+
 def test_background_is_nothing(command, tmp_path):
     noise = np.random.default_rng(0).poisson(1, (32, 32, 256))
     relaywall.save(Capture.confocal(noise, bin_width=32e-12, wall_size=1.0), tmp_path / "in.h5")
@@ -58,6 +94,7 @@ def test_background_is_nothing(command, tmp_path):
         "probabilities": {},
         "box": None,
         "distance": None,
+        "objects": [],
     }
 
 
@@ -103,11 +140,14 @@ def meshes(tmp_path, monkeypatch):
 
 
 def test_users_train_their_own_classes(command, meshes):
+    Path("others.toml").write_text(
+        'count = {train = 2, validation = 1}\nscan.points = 16\nscene.classes = "word"\nviews = 1'
+    )
     small = [
         "scenes.count.train=4",
         "scenes.count.validation=2",
         "scenes.scan.points=16",
-        "task.more_count=1",
+        "task.more_scenes=others.toml",
     ]
     flags = [word for each in small for word in ("--set", each)]
     assert (
@@ -115,7 +155,7 @@ def test_users_train_their_own_classes(command, meshes):
         == 0
     )
     weights = "runs/own_classes/weights.safetensors"
-    live = "--set", "task.frozen=false", "--start-from", weights, "--out", "live"
+    live = "--set", "task.live=1", "--start-from", weights, "--out", "live"
     assert (
         command(
             "train", OWN_CLASSES, "--meshes", meshes, "--steps", 1, "--batch", 2, *flags, *live

@@ -12,7 +12,8 @@ from scenes import TIME, relative_error, scans
 
 import relaywall
 from relaywall import RelaywallError, Scan, TimeAxis
-from relaywall.simulate.mesh import MATERIALS, Material, Mesh, joined, place
+from relaywall.core.material import MATERIALS
+from relaywall.simulate.mesh import Material, Mesh, joined, place
 from relaywall.simulate.sampling import sample_surfaces
 from relaywall.simulate.scenes.library import BUILDERS
 from relaywall.simulate.shadows import seen_in_kernels

@@ -15,7 +15,7 @@ from scipy.io import savemat
 import relaywall
 from relaywall import RelaywallError, Scan, Stream, TimeAxis
 from relaywall.io.containers import planes
-from relaywall.methods.registry import METHODS
+from relaywall.methods.registry import QUICK
 from relaywall.simulate.detector import Detector
 
 SCAN, TIME = Scan.confocal(24, 24, 1.0), TimeAxis(64e-12, 160)
@@ -33,7 +33,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", QUICK)
 def test_a_stream_follows_an_object_that_comes_moves_and_goes(method):
     stream = Stream(EMPTY, method)
     before, *seen, after = (stream(each.histograms) for each in (EMPTY, *MOVING, EMPTY))

@@ -9,14 +9,19 @@ import sys
 import time
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 import trimesh
 
+from relaywall import RelaywallError
 from relaywall.networks.tensor_files import read_tensors
+from relaywall.networks.weights import ARCHITECTURES
+from relaywall.training.loop import start_fabric
 from relaywall.training.recipe import TrainingRecipe
+from relaywall.training.settings import Settings
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 SCENES = """
@@ -151,6 +156,37 @@ def test_a_launcher_gives_the_world():
     assert outcome.returncode == 0 and outcome.stdout.count("on 2 x cpu") == 1, outcome.stderr
 
 
+def test_srun_gives_the_world():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    meeting |= {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    job = {"JOB_ID": 1, "JOB_NAME": "mine", "STEP_ID": 0, "NODELIST": "127.0.0.1", "NODEID": 0}
+    job |= {"NNODES": 1, "NTASKS": 2, "STEP_NUM_TASKS": 2, "NTASKS_PER_NODE": 2}
+    tasks = [
+        subprocess.Popen(
+            [sys.executable, "-m", "relaywall", "train", "tiny.toml", "--device", "cpu"],
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ
+            | meeting
+            | {f"SLURM_{k}": str(v) for k, v in (job | {"PROCID": rank, "LOCALID": rank}).items()},
+        )
+        for rank in range(2)
+    ]
+    first, second = (each.communicate(timeout=300)[0] for each in tasks)
+    assert [each.returncode for each in tasks] == [0, 0]
+    assert "on 2 x cpu" in first and "100% step 6" in first and not second
+
+
+def test_the_gpus_are_counted_from_the_one_that_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr("relaywall.training.loop.Fabric", fabric := Mock())
+    start_fabric(Settings(devices=2, precision="float32"), torch.device("cuda:2"))
+    assert fabric.call_args.kwargs["devices"] == [2, 3]
+    with pytest.raises(RelaywallError, match="4 GPUs"):
+        start_fabric(Settings(devices=2), torch.device("cuda:3"))
+
+
 def test_a_batch_script_runs_alone(command, monkeypatch):
     for name, value in {"JOB_ID": 1, "NTASKS": 8, "PROCID": 0, "JOB_NAME": "mine"}.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
@@ -158,13 +194,36 @@ def test_a_batch_script_runs_alone(command, monkeypatch):
     assert status == 0 and "on 1 x cpu" in out
 
 
+ON_SCENES = 'task.scenes = "scenes.toml"\n'
+ON_LIDAR = 'task = {count = 4, validation = 2, meshes = "built-in", classes = "car"}\n'
+ON_SCREENS = 'task = {count = 4, pictures = "built-in"}\n'
+SMALLEST = {
+    "lfe": [
+        f"{ON_SCENES}network.{each}"
+        for each in ("features = 1", "stride = 2", 'propagator = "lct"', 'propagator = "learned"')
+    ],
+    "lfe_bands": [f"{ON_SCENES}network.width = 4\nnetwork.views = true\ntask.tilted = 1"],
+    "unet3d": [f"{ON_SCENES}network.side = 32\nnetwork.channels = 2"],
+    "denoiser": [f"{ON_SCENES}network.levels = 3"],
+    "refiner": [f"{ON_SCENES}task.count = 2\nnetwork.width = 4"],
+    "recognizer": [f"{ON_SCENES}network.baselines = true"],
+    "recognizer_bands": [f"{ON_SCENES}network.baselines = true\ntask.live = 1\ntask.pictures = 2"],
+    **{name: [ON_LIDAR] for name in ARCHITECTURES if name.startswith("lidar")},
+    **{name: [ON_SCREENS] for name in ARCHITECTURES if name.startswith("colour")},
+}
+
+
 @pytest.mark.parametrize(
-    "network", ["features=1", "stride=2", "propagator=lct", "propagator=learned"]
+    ("name", "keys"), [(name, keys) for name in ARCHITECTURES for keys in SMALLEST[name]]
 )
-def test_the_path_that_gpus_take_trains_in_bfloat16(command, monkeypatch, network):
+def test_the_path_that_gpus_take_trains_in_bfloat16(command, monkeypatch, name, keys):
     monkeypatch.setattr("relaywall.networks.convolution._takes_kernel", lambda *_: False)
-    flags = "--steps", 1, "--precision", "bfloat16", "--set", f"network.{network}"
-    assert command("train", "tiny.toml", *flags)[0] == 0
+    monkeypatch.setattr("relaywall.operators.linear.LinearOperator.tuned", False)
+    Path("any.toml").write_text(f'network.architecture = "{name}"\n{keys}')
+    status, _, errors = command(
+        "train", "any.toml", "--steps", 1, "--batch", 2, "--precision", "bfloat16"
+    )
+    assert status == 0, errors
 
 
 def test_a_task_reaches_a_spawned_worker():
@@ -262,4 +321,4 @@ def test_every_committed_recipe_builds_its_network(path):
     assert (
         sum(each.numel() for each in assignment.architecture(assignment.design).parameters()) > 1e4
     )
-    assert Path(getattr(assignment.options, "scenes", path)).is_file()
+    assert Path(getattr(assignment.options, "scenes", path)).is_file() or path.stem == "lfe_bikes"

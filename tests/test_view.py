@@ -13,7 +13,7 @@ from scatterers import render_scatterers
 from scenes import TIME, counted_ell, ell, scans
 
 import relaywall
-from relaywall.methods.registry import METHODS
+from relaywall.methods.registry import QUICK
 
 CAPTURE = counted_ell()
 CANVASES = "volume", "image", "depth", "slices", "light"
@@ -133,7 +133,7 @@ def test_a_page_never_takes_the_light_of_a_changed_capture_or_a_users_file(comma
 
 def test_compare_draws_every_method_that_suits_the_scan(command):
     status, output, _ = command("compare", "scan.h5")
-    assert status == 0 and re.findall(r"(?m)^  (\w+) +[\d.]+ s$", output) == list(METHODS)[1:]
+    assert status == 0 and re.findall(r"(?m)^  (\w+) +[\d.]+ s$", output) == list(QUICK)[1:]
     wide = matplotlib.image.imread("out/compare.png").shape[1]
     relaywall.save(render_scatterers(ell(), scans()["fixed laser"], TIME), "fixed.h5")
     output = command("compare", "fixed.h5", "--depths", "45cm,55cm")[1]

@@ -11,6 +11,7 @@ from relaywall.io.writers import save
 from relaywall.methods.base import Method
 from relaywall.pipeline.calibration import Calibration, calibrate
 from relaywall.pipeline.recognition import Recognition, recognize
+from relaywall.pipeline.scoring import Score, score
 from relaywall.pipeline.steps import reconstruct
 from relaywall.pipeline.stream import Stream
 from relaywall.simulate.renderer import render
@@ -24,6 +25,7 @@ __all__ = [
     "Reconstruction",
     "RelaywallError",
     "Scan",
+    "Score",
     "Stream",
     "TimeAxis",
     "calibrate",
@@ -35,4 +37,5 @@ __all__ = [
     "render",
     "save",
     "save_result",
+    "score",
 ]

@@ -22,6 +22,7 @@ from relaywall.cli.info import info
 from relaywall.cli.lidar import lidar
 from relaywall.cli.recognize import recognize
 from relaywall.cli.reconstruct import reconstruct
+from relaywall.cli.score import score
 from relaywall.cli.simulate import simulate
 from relaywall.cli.train import train
 from relaywall.cli.view import view
@@ -40,6 +41,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     view,
     compare,
     recognize,
+    score,
     info,
     calibrate,
     convert,

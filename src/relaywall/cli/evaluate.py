@@ -13,7 +13,7 @@ from cyclopts import App, Parameter
 
 from relaywall.cli.console import say, say_table
 from relaywall.cli.flags import Names, Seed
-from relaywall.cli.method_names import typed_methods
+from relaywall.cli.method_names import split_names, typed_methods
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import InputError
 from relaywall.io.outputs import require_writable, write_whole
@@ -97,9 +97,25 @@ def transient(
         "transient",
         12,
         partial(
-            evaluate_transient, methods=typed_methods(methods), meshes=meshes, weights=weights or ()
+            evaluate_transient, methods=typed_methods(methods, quick=True), meshes=meshes, weights=weights or ()
         ),
     )
+
+
+@evaluate.command
+def surfaces(*, meshes: Path | None = None, methods: Names = None, shared: Shared = Shared()) -> None:
+    """Every method's surface on curved solids: F-score within 1 cm, depths and normals.
+
+    Parameters
+    ----------
+    meshes
+        A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
+    methods
+        Only these methods; one of your own as module:name.
+    """
+    from relaywall.evaluation.surfaces import evaluate_surfaces
+
+    shared.run("surfaces", 4, partial(evaluate_surfaces, methods=typed_methods(methods), meshes=meshes))
 
 
 @evaluate.command
@@ -115,7 +131,7 @@ def photons(files: list[Path], /, *, methods: Names = None, shared: Shared = Sha
     """
     from relaywall.evaluation.photons import evaluate_photons
 
-    only = typed_methods(methods)
+    only = typed_methods(methods, quick=True)
     shared.run(
         "photons",
         len(files),
@@ -125,7 +141,11 @@ def photons(files: list[Path], /, *, methods: Names = None, shared: Shared = Sha
 
 @evaluate.command
 def recognition(
-    *, meshes: Path | None = None, weights: Path | None = None, shared: Shared = Shared()
+    *,
+    meshes: Path | None = None,
+    weights: Path | None = None,
+    classes: Names = None,
+    shared: Shared = Shared(),
 ) -> None:
     """Class and box, end to end and from f-k, LFE and true pictures.
 
@@ -135,10 +155,15 @@ def recognition(
         A folder or zip of <class>/<mesh> whose test families to use, in place of the built-in ones.
     weights
         A recognizer's weights, in place of the shipped ones.
+    classes
+        Only these classes.
     """
     from relaywall.evaluation.recognition import evaluate_recognition
 
-    shared.run("recognition", 84, partial(evaluate_recognition, meshes=meshes, weights=weights))
+    only = split_names(classes)
+    shared.run(
+        "recognition", 84, partial(evaluate_recognition, meshes=meshes, weights=weights, only=only)
+    )
 
 
 @evaluate.command
@@ -184,6 +209,30 @@ def real(files: list[Path], /, *, weights: Runs = None, shared: Shared = Shared(
         "real",
         len(files),
         lambda count, _, device: evaluate_real(files[:count], weights or (), device),
+    )
+
+
+@evaluate.command
+def bikes(
+    folder: Path, /, *, weights: Runs = None, points: int = 256, shared: Shared = Shared()
+) -> None:
+    """The test split of Chen et al.'s bike set, by the metrics of the published tables.
+
+    Parameters
+    ----------
+    folder
+        The unpacked bike set.
+    weights
+        Runs or weights files, each to get a row beside f-k and the light-cone transform.
+    points
+        Scan points a side: 256 as released, or 128 as many papers sum them.
+    """
+    from relaywall.evaluation.bikes import evaluate_bikes
+
+    shared.run(
+        "bikes",
+        10**6,
+        lambda count, _, device: evaluate_bikes(folder, weights or (), points, count, device),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from relaywall.core.errors import InputError
 from relaywall.methods.base import Method
-from relaywall.methods.registry import METHODS, AnyMethod, as_method
+from relaywall.methods.registry import METHODS, QUICK, AnyMethod, as_method
 
 
 def typed_method(typed: str | None) -> AnyMethod:
@@ -29,11 +29,15 @@ def typed_method(typed: str | None) -> AnyMethod:
         ) from None
 
 
-def typed_methods(given: Iterable[str] | None) -> dict[str, Method]:
-    """By their labels, from a flag that is repeated or has commas. All, if there are none."""
-    names = [part for each in given or [] for part in each.split(",") if part.strip(" .")]
+def split_names(given: Iterable[str] | None) -> list[str]:
+    """From a flag that is repeated or has commas."""
+    return [part.strip() for each in given or [] for part in each.split(",") if part.strip(" .")]
+
+
+def typed_methods(given: Iterable[str] | None, quick: bool = False) -> dict[str, Method]:
+    """By their labels. If there are none, all of them, or all that are `quick`."""
     methods = dict[str, Method]()
-    for name in dict.fromkeys(names or METHODS):
+    for name in dict.fromkeys(split_names(given) or (QUICK if quick else METHODS)):
         method = as_method(typed_method(name))
         methods[name if ":" in name and method.label in {*methods, *METHODS} else method.label] = (
             method

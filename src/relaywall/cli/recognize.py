@@ -15,6 +15,7 @@ from relaywall.io.outputs import require_writable
 from relaywall.pipeline import recognition
 
 PICTURE = "recognition.png"
+_LIKELIEST = 5
 
 
 def recognize(
@@ -29,14 +30,14 @@ def recognize(
     device: str = "auto",
     reading: ReadingFlags = None,
 ) -> None:
-    """Name the hidden object, and give its box and distance in metres.
+    """Name each hidden object, and give its box and distance in metres.
 
     Parameters
     ----------
     file
         A confocal capture, or a .toml description.
     out
-        The folder for the picture with the box.
+        The folder for the picture with the boxes.
     weights
         A recognizer's weights of your own, in place of the shipped ones.
     background
@@ -44,7 +45,7 @@ def recognize(
     calibrate
         Check the geometry against the light first.
     json
-        Print only found, label, probabilities, box and distance, as JSON.
+        Print only found, label, probabilities, box, distance and objects, as JSON.
     device
         auto, cpu, cuda or cuda:N.
     """
@@ -57,20 +58,21 @@ def recognize(
     found = recognition.recognize(
         capture, weights=weights, calibrate=calibrate, device=device, **room
     )
-    draw = partial(write_boxed, found.picture, found.box, printable(found.summary()), origin)
+    several = len(found.objects) > 1
+    lines = [f"{k}: " * several + each.summary() for k, each in enumerate(found.objects, 1)]
+    boxes = [each.box for each in found.objects if each.box is not None]
+    title = "\n".join(map(printable, lines)) or found.summary()
+    draw = partial(write_boxed, found.picture, boxes, title, origin)
     with redirect_stdout(sys.stderr if json else sys.stdout):
         write_and_say(out, {PICTURE: draw}, origin)
     if json:
         print(json_text.dumps(found.as_json()))
         return
-    say(f"{file}: {found.summary()}")
-    if found.box is not None:
-        say(
-            "  box: x from {:.2f} to {:.2f} m, y from {:.2f} to {:.2f} m".format(
-                *found.box.T.ravel()
-            )
-        )
-        say(
-            "  " + ", ".join(f"{name} {chance:.0%}" for name, chance in found.probabilities.items())
-        )
+    say(f"{file}: {f'{len(lines)} objects' if several else found.summary()}")
+    for line, box, each in zip(lines, boxes, found.objects, strict=True):
+        if several:
+            say(line)
+        say("  box: x from {:.2f} to {:.2f} m, y from {:.2f} to {:.2f} m".format(*box.T.ravel()))
+        likeliest = list(each.probabilities.items())[:_LIKELIEST]
+        say("  " + ", ".join(f"{name} {chance:.0%}" for name, chance in likeliest))
     say(f"  wrote {out / PICTURE}")

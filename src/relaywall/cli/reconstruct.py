@@ -68,14 +68,15 @@ def reconstruct(
     out
         The folder for the results. With several files, each gets a folder within it.
     method
-        auto (the default), fk, lct, phasor, bp, fbp, multiband, tv, lfe or learned; or one of your
-        own, as module:name.
+        auto (the default), fk, lct, dlct, phasor, bp, fbp, multiband, tv, lfe, learned or surface;
+        or one of your own, as module:name.
     preprocess
         Clean the capture and choose settings from it (the default).
     device
         auto, cpu, cuda or cuda:N.
     export
-        Also write nrrd or tiff (the volume) or ply (the surface), like nrrd,ply.
+        Also write the volume as nrrd or tiff, its points as ply, or the surface with its faces as
+        mesh (a PLY), obj or glb; like nrrd,mesh.
     repeat
         A result.h5 whose method and settings to use again.
     average
@@ -157,7 +158,8 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
 
 
 def _exports(given: list[str] | None) -> list[str]:
-    kinds = {"tiff" if kind == "tif" else kind for kind in words(given)}
+    by_file = {file: kind for kind, (file, _) in EXPORTS.items()} | {"tif": "tiff"}
+    kinds = {by_file.get(kind, kind) for kind in words(given)}
     for kind in kinds - EXPORTS.keys():
         raise InputError(f"There is no export '{kind}'. {suggest(kind, EXPORTS)}")
     return sorted(kinds)

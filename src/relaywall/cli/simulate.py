@@ -22,6 +22,7 @@ from relaywall.core.units import parse_length, parse_time
 from relaywall.io.loading import load
 from relaywall.io.outputs import PACKED, new_hdf5, require_writable, write_whole
 from relaywall.io.sources import Sources
+from relaywall.io.truths import write_truth
 from relaywall.io.writers import WRITERS, chosen_format, write_frames
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.patterns import make_scan
@@ -30,7 +31,6 @@ from relaywall.simulate.scenes.library import BUILDERS
 from relaywall.simulate.truth import Truth, ground_truth
 
 Each = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
-_TRUTH_VERSION = 1
 
 
 @Parameter(name="*", group="The scan")
@@ -155,12 +155,12 @@ def simulate(
         (recorded(each) for each in track(range(1, frames or 1), "Frames")),
     )
     label = meshes[0] if meshes[0] in BUILDERS else Path(meshes[0]).absolute().parent.name
-    truth = ground_truth(scene, *View().lateral_axes(capture.scan), label=label, colour=colour)
+    truth = ground_truth(scene, *View().lateral_axes(capture.scan), label=label, colour=colour, normals=True)
     writers = {
         out.name: partial(write_frames, itertools.chain([capture], later))
         if frames
         else partial(WRITERS[format], capture),
-        truth_name: partial(_write_truth, truth),
+        truth_name: partial(write_truth, truth.arrays()),
     }
     write_whole(out.parent, writers, "capture", replace=force)
     say(
@@ -198,10 +198,3 @@ def _geometry(setup: Setup, rng: np.random.Generator) -> dict[str, Any]:
         parse_time(setup.bin_width or "32ps"), bins, parse_time(setup.start or "0s"), legs
     )
     return {"scan": Scan(laser, scan.sensor, *origins), "time": time}
-
-
-def _write_truth(truth: Truth, path: Path) -> None:
-    with new_hdf5(path, "capture") as file:
-        file.attrs["format_version"] = _TRUTH_VERSION
-        for name, value in truth.arrays().items():
-            file.create_dataset(name, data=value, **(PACKED if np.ndim(value) > 2 else {}))

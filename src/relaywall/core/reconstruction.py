@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from relaywall.core.depth_maps import normals_of
 from relaywall.core.errors import InputError
 
 GRID_AXES = ("x", "y", "z")
@@ -54,6 +55,7 @@ class Reconstruction:
     `surfaces` lists the parts of the depth map, nearest first. Where they lie at separate depths,
     `evened` is their (y, x) picture with each depth scaled to its own peak. A lidar's result
     has `measured`: 1 where a beam ended on the surface, and 0 where that is inferred.
+    `surface` and `dlct` give (y, x, 3) `normals`: unit, towards the wall, and NaN off the surface.
     """
 
     image: np.ndarray = _array("y", "x")
@@ -71,6 +73,7 @@ class Reconstruction:
     confidence: np.ndarray | None = _array("y", "x", default=None)
     evened: np.ndarray | None = _array("y", "x", default=None)
     measured: np.ndarray | None = _array("y", "x", default=None)
+    normals: np.ndarray | None = _array("y", "x", "xyz", default=None)
     surfaces: tuple[SeenSurface, ...] = ()
 
     def __post_init__(self) -> None:
@@ -97,6 +100,10 @@ class Reconstruction:
     def found(self) -> bool:
         """Whether there is any surface."""
         return bool(np.isfinite(self.depth).any())
+
+    def surface_normals(self) -> np.ndarray:
+        """The normals; or where a method gives none, those of its depth map."""
+        return normals_of(self.depth, self.x, self.y) if self.normals is None else self.normals
 
     def voxels(self) -> np.ndarray:
         """The volume; or where a method makes none, each pixel's brightness at its depth."""

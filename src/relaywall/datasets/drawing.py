@@ -14,7 +14,8 @@ from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.datasets.objects import BUILT_IN, Objects
 from relaywall.datasets.recipe import Recipe
-from relaywall.simulate.mesh import MATERIALS, Mesh, bounds, place
+from relaywall.core.material import MATERIALS
+from relaywall.simulate.mesh import Mesh, bounds, place
 from relaywall.simulate.patterns import make_scan
 from relaywall.simulate.renderer import render
 from relaywall.simulate.scenes.library import SPLITS, Item

@@ -33,7 +33,10 @@ class Objects:
         self._paths = [
             None if each in PROCEDURAL else folder / Path(each).expanduser() for each in meshes
         ]
-        self._sources = [collection(path) if path else PROCEDURAL[name]() for name, path in zip(meshes, self._paths, strict=True)]
+        self._sources = [
+            collection(path) if path else PROCEDURAL[name]()
+            for name, path in zip(meshes, self._paths, strict=True)
+        ]
         self.items = [item for source in self._sources for item in source]
         labels = sorted({item.label for item in self.items})
         self._wanted, self._every_class = sorted(classes or labels), not classes

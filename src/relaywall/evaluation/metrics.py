@@ -85,3 +85,15 @@ def detail(image: np.ndarray, reference: np.ndarray) -> float:
     if image.shape != reference.shape:
         image = zoom(image, np.divide(reference.shape, image.shape), order=1)
     return correlation(fine_part(image), fine_part(reference))
+
+
+def calibration_error(answers: np.ndarray, groups: int = 5) -> float:
+    """From rows of (stated chance, right): the mean gap between them, in groups of like chance.
+
+    >>> round(calibration_error(np.array([[0.9, 1], [0.9, 0]]), 1), 3)
+    0.4
+    """
+    parts = np.array_split(answers[answers[:, 0].argsort()], groups)
+    return float(
+        sum(abs(each[:, 0].sum() - each[:, 1].sum()) for each in parts) / max(len(answers), 1)
+    )

@@ -1,19 +1,24 @@
 """The recognizer's heads on objects of families that they never trained on."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from relaywall.core.errors import InputError
+from relaywall.core.errors import InputError, suggest
 from relaywall.core.progress import track
 from relaywall.datasets.drawing import Example
+from relaywall.datasets.objects import PROCEDURAL
 from relaywall.evaluation.located import box_iou, region_of_truth, true_place
+from relaywall.evaluation.metrics import calibration_error
 from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import analysed, exposed, suite_scenes
 from relaywall.methods.lfe import input_for
-from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE, Recognizer
+from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE
 from relaywall.networks.region import Region
 from relaywall.pipeline.recognition import load_recognizer
 from relaywall.view.sheets import Sheet
@@ -29,16 +34,25 @@ def evaluate_recognition(
     device: torch.device,
     meshes: Path | None = None,
     weights: Path | None = None,
+    only: Sequence[str] = (),
 ) -> Report:
-    """The classes take turns. As in the paper, a head must choose one of them."""
+    """The classes take turns. For `accuracy` a head must choose one of them, as in the paper.
+
+    `accuracy_of_all` leaves it all of its classes to choose from. `calibration_error` is the gap
+    between its stated chance and its share of right answers, when it may also say "other".
+    """
     network = load_recognizer(weights).to(device)
-    source = suite_scenes(seed, meshes, device, **{"scene.second_object": 0})
+    sources = [str(meshes)] if meshes else list(PROCEDURAL)
+    source = suite_scenes(seed, None, device, **{"scene.second_object": 0, "scene.meshes": sources})
     known, pool = network.design.classes, source.objects.splits["test"]
-    classes = [label for label in known if label in pool]
+    for label in set(only) - set(known):
+        raise InputError(f"The recognizer has no class '{label}'. {suggest(label, known)}")
+    classes = [label for label in known if label in pool and label in (only or known)]
     if not classes:
         raise InputError(
-            f"The meshes have test families of none of the classes: {', '.join(known)}."
+            f"The meshes have test families of none of the classes: {', '.join(only or known)}."
         )
+    tested, stated = [known.index(each) for each in classes], defaultdict(list)
     scores, sheet = Scores(), Sheet(list(network.heads))
     for index in track(range(count), "Scenes"):
         label = classes[index % len(classes)]
@@ -48,17 +62,27 @@ def evaluate_recognition(
         answers = {}
         for name in network.heads:
             if name not in regions:
-                scores.add(name, label, accuracy=0, iou=0, distance_error=math.nan, called_other=0)
+                scores.add(
+                    name,
+                    label,
+                    accuracy=0,
+                    accuracy_of_all=0,
+                    iou=0,
+                    distance_error=math.nan,
+                    called_other=0,
+                )
                 continue
             chances, values = (each.cpu().numpy() for each in network.read(name, regions[name]))
             answers[name], (found, at) = (
-                known[chances[:-1].argmax()],
+                classes[chances[tested].argmax()],
                 regions[name].decoded(values),
             )
+            stated[name].append((chances.max(), chances.argmax() == known.index(label)))
             scores.add(
                 name,
                 label,
                 accuracy=float(answers[name] == label),
+                accuracy_of_all=float(known[chances[:-1].argmax()] == label),
                 iou=box_iou(found, box),
                 distance_error=abs(at - distance),
                 called_other=float(chances.argmax() == len(known)),
@@ -74,6 +98,7 @@ def evaluate_recognition(
     )
     for name, accuracies in details["accuracy by class"].items():
         figures[name]["accuracy"] = float(np.mean(list(accuracies.values())))
+        figures[name]["calibration_error"] = calibration_error(np.reshape(stated[name], (-1, 2)))
     families = len({item.family for label in classes for item in pool[label]})
     return Report(
         f"{count} scenes of {len(classes)} classes, from {families} test families",
@@ -84,7 +109,7 @@ def evaluate_recognition(
 
 
 def _regions(
-    network: Recognizer, example: Example, key: list[int], device: torch.device
+    network: Any, example: Example, key: list[int], device: torch.device
 ) -> dict[str, Region]:
     regions = {TRUE_IMAGE: region_of_truth(network, example.truth)}
     analysis = analysed(exposed(example.capture, PHOTONS, key), device)

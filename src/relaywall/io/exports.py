@@ -1,4 +1,4 @@
-"""A result for other programs, in metres: the volume as NRRD or TIFF, the surface as PLY."""
+"""A result for other programs, in metres: the volume as NRRD or TIFF, the surface as points."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.signature import signature
+from relaywall.io.meshes import write_mesh
 
 
 def _steps(result: Reconstruction) -> list[float]:
@@ -66,4 +67,7 @@ EXPORTS = {
     "nrrd": ("volume.nrrd", write_nrrd),
     "tiff": ("volume.tif", write_tiff),
     "ply": ("surface.ply", write_ply),
+    "mesh": ("mesh.ply", write_mesh),
+    "obj": ("mesh.obj", write_mesh),
+    "glb": ("mesh.glb", write_mesh),
 }

@@ -19,7 +19,7 @@ _STANDALONE = ("recognition.png", "compare.png", "calibration.png", "rig.toml", 
 _NAMES = re.compile(
     r"(result|sequence|frames)\.h5|(animation|turntable)\.gif|volume\.(nrrd|tif)|surface\.ply"
     r"|(image|depth|mask|overview|picture|objects|recognition|compare|view_\d+_\w+)\.png|view\.html"
-    r"|calibration\.png|rig\.(toml|npz)"
+    r"|calibration\.png|rig\.(toml|npz)|mesh\.(ply|obj|glb)|score\.png"
 )
 
 

@@ -122,12 +122,26 @@ least = _lanewise(
     lambda builder, a: _call(builder, "vector.reduce.fmin.v16f32", [a], ir.FloatType()),
     types.float32,
 )
+total = _lanewise(
+    lambda builder, a: builder.call(
+        cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS]),
+            "llvm.vector.reduce.fadd.v16f32",
+        ),
+        [ir.FloatType()(0), a],
+        fastmath=("reassoc",),
+    ),
+    types.float32,
+)
 larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 is_less = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _FLOATS))
 any_less = _lanewise(_any_less, types.boolean)
 zip_low = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, _zip(0)))
 zip_high = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, _zip(LANES // 2)))
+evens = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, range(0, 2 * LANES, 2)))
+odds = _lanewise(lambda builder, a, b: _shuffle(builder, a, b, range(1, 2 * LANES, 2)))
 
 
 @intrinsic

@@ -26,7 +26,7 @@ CHUNK = 256
 
 
 @inline
-def _end(ends: np.ndarray, corners: np.ndarray, shares: np.ndarray, pair: int, end: int) -> Any:
+def wall_end(ends: np.ndarray, corners: np.ndarray, shares: np.ndarray, pair: int, end: int) -> Any:
     """A wall point, its four eyes and their shares, as values that can stay in registers."""
     point, eyes, parts = ends[pair, end], corners[pair, end], shares[pair, end]
     return (
@@ -37,7 +37,7 @@ def _end(ends: np.ndarray, corners: np.ndarray, shares: np.ndarray, pair: int, e
 
 
 @inline
-def _leg(
+def leg_to(
     samples: np.ndarray, seen: np.ndarray, at: int, end: Any
 ) -> tuple[Any, Any, Any, Any, Any, Any]:
     """A leg's direction, length, cosine at the sample, and visibility * wall cosine / length^2."""
@@ -72,7 +72,7 @@ def splat(
     """Fill (channel, pair, bin) histograms. Lengths are in bins; the last two are work space."""
     channels, count, bins = len(lobes), samples.shape[1], histograms.shape[2]
     for pair in range(len(ends)):
-        laser, sensor = _end(ends, corners, shares, pair, 0), _end(ends, corners, shares, pair, 1)
+        laser, sensor = wall_end(ends, corners, shares, pair, 0), wall_end(ends, corners, shares, pair, 1)
         confocal, origin, spot = laser[0] == sensor[0], pairs[pair, 0], pairs[pair, 1]
         for channel in range(channels):
             for slot in range(sums.shape[1]):
@@ -81,9 +81,9 @@ def splat(
             # The arithmetic runs in lanes, and the scatter, which cannot, in a loop of its own.
             for offset in range(0, min(CHUNK, count - start), LANES):
                 at = start + offset
-                out = back = _leg(samples, seen, at, laser)
+                out = back = leg_to(samples, seen, at, laser)
                 if not confocal:
-                    back = _leg(samples, seen, at, sensor)
+                    back = leg_to(samples, seen, at, sensor)
                 x, y, z, along = (
                     out[0] + back[0],
                     out[1] + back[1],

@@ -19,6 +19,8 @@ from relaywall.analysis.view import PIXELS, View, bin_depths
 from relaywall.core.capture import Capture
 from relaywall.core.grid import Grid
 from relaywall.core.options import Options, option
+from relaywall.methods.layers import Layer, layers_of, nearest_surfaces
+from relaywall.methods.projection import front_view
 from relaywall.preprocess.resample import bins_to_merge, rebin
 
 if TYPE_CHECKING:
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
     from relaywall.analysis.agreement import SplitPictures
     from relaywall.analysis.prediction import HeldOutLight, Surface
-    from relaywall.methods.layers import Layer
 
 Plans = Callable[[Hashable, Callable[[], Any]], Any]
 
@@ -83,6 +84,19 @@ class Solution:
     notes: tuple[str, ...] = ()
     layers: list[Layer] = field(default_factory=list)
     extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def picture(
+        self, problem: Problem, threshold: float | None
+    ) -> tuple[np.ndarray, np.ndarray, list[Layer]]:
+        """The image, the depths of its pixels from `threshold` of the brightest, and its layers."""
+        image, depth, layers = self.image, self.depth, self.layers
+        if image is None or depth is None:
+            assert self.volume is not None
+            scan = None if self.evened else problem.capture.scan
+            image, depth = front_view(self.volume, problem.grid, scan)
+            layers = layers_of(self.volume, problem.grid, problem.analysis.scene)
+        surface = (image >= (threshold or 0) * image.max()) & (not problem.analysis.is_empty)
+        return image, nearest_surfaces(np.where(surface, depth, np.float32(np.nan)), layers), layers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,28 +45,35 @@ class LCT(ConfocalSolver):
         return super().defaults(capture) | {"snr": 0.8, "smoothing": 0.0}
 
     def plan(self, like: Capture, grid: Grid, device: torch.device) -> Plan:
-        from scipy.ndimage import gaussian_filter
+        transform = self.transform(like, grid)
+        return lambda rows: transform(self.smoothed(like, grid, rows, device))
 
+    def transform(self, like: Capture, grid: Grid) -> Any:
+        """The operator that gives the volume."""
+        return self.cone(like, grid)
+
+    def cone(self, like: Capture, grid: Grid, facing: tuple[int, float] | None = None) -> Any:
         from relaywall.operators.light_cone import LightCone
 
-        lattice = like.scan.lattice
-        assert lattice is not None and self.falloff is not None and self.snr is not None
-        # Detail along the path shows sideways by twice the sine of the aperture's half angle.
-        half, smoothing = like.scan.size / 2, self.smoothing or 0
-        sideways = 0.35 * smoothing * np.hypot(half, grid.z.mean()) / half
-        deviations = *sideways / np.array(lattice.pitch), smoothing / like.time.bin_length
-        transform = LightCone(
+        assert like.scan.lattice is not None and self.falloff is not None
+        return LightCone(
             grid.shape[1:],
-            lattice.pitch,
+            like.scan.lattice.pitch,
             like.time,
             snr=self.snr,
             gain=range_gain(like, self.falloff),
             slices=bins_within(like, (grid.z[0], grid.z[-1])),
+            facing=facing,
         )
 
-        def solve(rows: np.ndarray) -> torch.Tensor:
-            histograms = lattice.arrange(rows)
-            smooth = gaussian_filter(histograms, deviations) if smoothing else histograms
-            return transform(on_device(smooth, device))
+    def smoothed(self, like: Capture, grid: Grid, rows: np.ndarray, device: torch.device) -> torch.Tensor:
+        """(pair, time) rows as the (row, column, time) that the cone takes."""
+        from scipy.ndimage import gaussian_filter
 
-        return solve
+        lattice, half, smoothing = like.scan.lattice, like.scan.size / 2, self.smoothing or 0
+        assert lattice is not None
+        # Detail along the path shows sideways by twice the sine of the aperture's half angle.
+        sideways = 0.35 * smoothing * np.hypot(half, grid.z.mean()) / half
+        deviations = *sideways / np.array(lattice.pitch), smoothing / like.time.bin_length
+        histograms = lattice.arrange(rows)
+        return on_device(gaussian_filter(histograms, deviations) if smoothing else histograms, device)

@@ -12,20 +12,24 @@ from relaywall.methods.auto import Auto
 from relaywall.methods.backprojection import BP, FBP
 from relaywall.methods.base import Method
 from relaywall.methods.custom import Function
+from relaywall.methods.dlct import DLCT
 from relaywall.methods.fk import FK
 from relaywall.methods.lct import LCT
 from relaywall.methods.learned import Learned
 from relaywall.methods.lfe import LFE
 from relaywall.methods.multiband import Multiband
 from relaywall.methods.phasor import Phasor
+from relaywall.methods.surface import SurfaceFit
 from relaywall.methods.tv import TV
 from relaywall.preprocess.cleaning import Cleaning
 
 AnyMethod = str | Method | type[Method] | Callable[..., Any]
 # An option that `auto` lacks chooses the first of these that has it.
 METHODS: dict[str, type[Method]] = {
-    each.name: each for each in (Auto, FK, LCT, Phasor, BP, FBP, Multiband, TV, LFE, Learned)
+    each.name: each for each in (Auto, FK, LCT, DLCT, Phasor, BP, FBP, Multiband, TV, LFE, Learned, SurfaceFit)
 }
+# Those that can stream, and that comparisons take unless others are named.
+QUICK = [name for name, each in METHODS.items() if each is not SurfaceFit]
 OPTIONS: dict[str, Option] = Cleaning.options() | {
     name: option for each in METHODS.values() for name, option in each.options().items()
 }

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-
 from torch.nn.functional import pad
 
 from relaywall.analysis.bands import WAVELENGTHS, Bands, power

@@ -1,6 +1,7 @@
 """Classes and boxes of several objects, by a ResNet that reads LFE's collapsed features."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -60,7 +61,7 @@ class BandRecognizer(LatticeNetwork):
         self._read = [PICTURE, *_BAND_PEAKS, *self.lfe.feature_peaks]
         channels = dict.fromkeys((END_TO_END, *BASELINES * design.baselines), len(PLAIN))
         channels[END_TO_END] += len(self._read)
-        self.heads = nn.ModuleDict({name: _Head(count) for name, count in channels.items()})
+        self.heads: Any = nn.ModuleDict({name: _Head(count) for name, count in channels.items()})
         self.trunk, self.grouping = resnet.ResNetStages(), Grouping()
         self.narrow = nn.Sequential(nn.Conv2d(resnet.LAST, _LOCATING, 1), nn.ReLU(), nn.Flatten())
         self.classify = nn.Sequential(

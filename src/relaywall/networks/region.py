@@ -45,7 +45,8 @@ def region_of_interest(
 ) -> Region:
     """Cut (channel, y, x) maps, with depths in metres, around the pixels that have `weights`.
 
-    The first of the maps have `depths`. `surface` is the one depth map by whose median the others are measured.
+    The first of the maps have `depths`. `surface` is the one depth map by whose median the others
+    are measured.
     """
     shares = weights.detach().double().cpu().numpy() + 1e-12
     shares /= shares.sum()

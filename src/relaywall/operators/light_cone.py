@@ -24,6 +24,11 @@ class LightCone(LatticeOperator):
     Over squared distance a confocal capture is a convolution with a cone, H, scaled to unit
     norm; this applies conj(H) / (|H|^2 + 1 / snr), or with no `snr` conj(H) alone. The other
     arguments are `Migration`'s.
+
+    With `facing`, an axis and a depth d, it gives that component of albedo times normal (Young et
+    al., 2020). The cones H_x and H_y are H times the offset along the wall over d, H_z is H, and the
+    filter is conj(H_axis) / (|H_x|^2 + |H_y|^2 + |H_z|^2 + 1 / snr). The last component is towards
+    the wall, and times z / d.
     """
 
     is_complex = False
@@ -37,6 +42,7 @@ class LightCone(LatticeOperator):
         snr: float | None,
         gain: np.ndarray | float = 1.0,
         slices: slice = slice(None),
+        facing: tuple[int, float] | None = None,
     ) -> None:
         edges = np.maximum(time.start_length + np.arange(time.bins + 1) * time.bin_length, 0) / 2
         squares = np.linspace(edges[0] ** 2, edges[-1] ** 2, time.bins + 1)
@@ -49,7 +55,14 @@ class LightCone(LatticeOperator):
             LineBasis(resample[:, slices], count, size),
         )
         super().__init__(*shape, *bases)
-        self._filter_table = _wiener(shape, pitch, time.bins, float(squares[1] - squares[0]), snr)
+        self._axis, depth = facing or (2, None)
+        cell = float(squares[1] - squares[0])
+        self._filter_table = _wiener(shape, pitch, time.bins, cell, snr, depth)[self._axis if facing else 0]
+        # A cone that is odd along an axis has the other sign at that axis's negative frequencies.
+        self._signs = np.ones(self.padded_shape, np.float32)
+        if self._axis < 2:
+            along = np.moveaxis(self._signs, 1 - self._axis, 0)
+            along[len(along) // 2 + 1 :] = -1
         self._on_device: Tensor | None = None
 
     def _map_lines(self, lines: Tensor, columns: slice, adjoint: bool) -> Tensor:
@@ -57,11 +70,20 @@ class LightCone(LatticeOperator):
             self._on_device = torch.from_numpy(self._filter_table).to(lines.device)
         ky, kx = (torch.from_numpy(_folded(size)).to(lines.device) for size in self.padded_shape)
         table = self._on_device[kx[columns], ky[:, None], :, : self._time.count]
-        return lines * torch.complex(table[:, :, 0], table[:, :, 1] * (-1 if adjoint else 1))
+        signs = torch.from_numpy(self._signs[:, columns, None]).to(table)
+        return lines * signs * torch.complex(table[:, :, 0], table[:, :, 1] * (-1 if adjoint else 1))
 
     def _make_step(self, adjoint: bool) -> LineStep:
         kx = _folded(self.padded_shape[1])
-        return lambda slab, column: multiply(slab, self._filter_table[kx[column]], adjoint)
+        half = self.padded_shape[0] // 2 + 1
+
+        def step(slab: np.ndarray, column: int) -> None:
+            multiply(slab, self._filter_table[kx[column]], adjoint)
+            if self._axis == 1 or self._signs[0, column] < 0:
+                negative = slab[half * self._axis :]
+                np.negative(negative, negative)
+
+        return step
 
 
 def _folded(size: int) -> np.ndarray:
@@ -80,16 +102,16 @@ def _overlaps(cells: np.ndarray, bins: np.ndarray) -> csr_array:
 
 @functools.lru_cache(maxsize=1)
 def _wiener(
-    shape: tuple[int, int], pitch: tuple[float, float], cells: int, cell: float, snr: float | None
+    shape: tuple[int, int], pitch: tuple[float, float], cells: int, cell: float, snr: float | None, depth: float | None
 ) -> np.ndarray:
-    """The filter as (column frequency, row frequency, 2, frequency).
+    """The filters as (cone, column frequency, row frequency, 2, frequency): three with a `depth`.
 
-    The cone is even on the wall, so one quadrant holds it all. Negative frequencies are
+    A cone is even or odd on the wall, so one quadrant holds it all. Negative frequencies are
     conjugates, so the rest count twice and the real part is taken.
     """
     (height, width), size = padded_wall(*shape), fast_size(2 * cells)
     count = size // 2 + 1
-    table_shape = width // 2 + 1, height // 2 + 1, 2, padded(count)
+    table_shape = 3 if depth else 1, width // 2 + 1, height // 2 + 1, 2, padded(count)
     require_memory(4 * np.prod(table_shape, dtype=float), "The light-cone filter", SMALLER_JOB)
     y, x = _folded(height) * pitch[0], _folded(width) * pitch[1]
     delays = np.minimum(np.rint((y[:, None] ** 2 + x**2) / cell), cells).astype(int)
@@ -103,18 +125,28 @@ def _wiener(
     weights[1] *= -1
     table = workspace(*table_shape)
 
+    # x and y fall as the index rises, and the wall point halfway round belongs to neither side.
+    down, across = (-np.sign(size / 2 - np.arange(size)).astype("f4") for size in (height, width))
+    up, left = ((signs * offsets / (depth or 1)).astype("f4") for signs, offsets in ((down, y), (across, x)))
+
     def along_rows(items: Iterator[int]) -> None:
         transform = Transform(width)
         for row in items:
-            transform(spectra[delays[row]], table[:, row])
+            transform(cone := spectra[delays[row]], table[-1, :, row])
+            if depth:
+                transform(cone * left[:, None, None], table[0, :, row])
 
     def along_columns(items: Iterator[int]) -> None:
         transform = Transform(height)
         for column in items:
-            slab = table[column]
-            transform(slab[_folded(height)], slab)
-            divisor = slab[:, :1] ** 2 + slab[:, 1:] ** 2 + np.float32(1 / snr) if snr else 1
-            slab *= weights / divisor
+            slabs = table[:, column]
+            whole = slabs[-1][_folded(height)]
+            if depth:
+                transform(slabs[0][_folded(height)], slabs[0])
+                transform(whole * up[:, None, None], slabs[1])
+            transform(whole, slabs[-1])
+            power = (slabs[:, :, :1] ** 2 + slabs[:, :, 1:] ** 2).sum(0)
+            slabs *= weights / (power + np.float32(1 / snr) if snr else 1)
 
     share_out(along_rows, height // 2 + 1)
     share_out(along_columns, width // 2 + 1)

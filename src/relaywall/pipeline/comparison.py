@@ -13,7 +13,7 @@ from relaywall.core.progress import track
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.auto import Auto
 from relaywall.methods.base import Method
-from relaywall.methods.registry import METHODS, OPTIONS, AnyMethod, as_method, configure
+from relaywall.methods.registry import OPTIONS, QUICK, AnyMethod, as_method, configure
 from relaywall.pipeline.steps import analysed, solved
 from relaywall.preprocess.cleaning import Cleaning, as_solved
 
@@ -34,7 +34,7 @@ def compare(
     """Each method takes the options that it has. One that is named must suit the capture."""
     require_light(capture)
     methods, skipped, taken = list[Method](), {}, set(Cleaning.options())
-    for each in map(as_method, named or [name for name in METHODS if name != Auto.name]):
+    for each in map(as_method, named or [name for name in QUICK if name != Auto.name]):
         known = each.options().keys() | Cleaning.options().keys()
         own = {key: value for key, value in options.items() if key in known}
         cleaning, method = configure(each, {"confidence": False} | own)

@@ -21,16 +21,11 @@ def finish(method: Method, problem: Problem, made: Solution | None) -> Reconstru
     """`made` is what the tuned method's `solve` returned, or None if there was nothing to solve."""
     analysis, whole = problem.analysis, method.view.grid(problem.capture)
     solution = made or _blank(method, problem.grid)
-    method, image, depth = method.filled(**solution.chosen), solution.image, solution.depth
-    layers, scene = solution.layers, analysis.scene
-    if image is None or depth is None:
-        assert solution.volume is not None
-        scan = None if solution.evened else problem.capture.scan
-        image, depth = front_view(solution.volume, problem.grid, scan)
-        layers = layers_of(solution.volume, problem.grid, scene)
-    surface = (image >= (method.threshold or 0) * image.max()) & (not analysis.is_empty)
-    depth = nearest_surfaces(np.where(surface, depth, np.float32(np.nan)), layers)
+    method, scene = method.filled(**solution.chosen), analysis.scene
+    image, depth, layers = solution.picture(problem, method.threshold)
     fields = dict(solution.extra)
+    if "normals" in fields:
+        fields["normals"] = np.where(np.isnan(depth)[..., None], np.nan, fields["normals"])
     if layers:
         fields["evened"] = evened(depth, layers)
     if scene:

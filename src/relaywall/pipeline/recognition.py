@@ -22,26 +22,23 @@ from relaywall.preprocess.cleaning import as_solved
 if TYPE_CHECKING:
     import torch
 
-    from relaywall.networks.recognizer import Recognizer
-
 OTHER, NOTHING = "other", "nothing"
-SHIPPED_WEIGHTS = "shipped:recognizer"
+SHIPPED_WEIGHTS = "shipped:recognizer_bands"
 
 
 @dataclass(frozen=True, eq=False)
-class Recognition:
-    """`label` is a class, "other" for none of them, or "nothing" if nothing is there.
+class Sighting:
+    """One object. `label` is a class, "other" for none of them, or "nothing" if nothing is there.
 
     `probabilities` fall from the likeliest and include "other". `box` is the lowest and highest
     (x, y), and `distance` the median depth of the object's visible surface, in metres; with
-    nothing there, they are empty and None. `picture` is what the features show.
+    nothing there, they are empty and None.
     """
 
     label: str
     probabilities: Mapping[str, float]
     box: np.ndarray | None
     distance: float | None
-    picture: Reconstruction
 
     @property
     def found(self) -> bool:
@@ -49,11 +46,7 @@ class Recognition:
 
     def as_json(self) -> dict[str, Any]:
         box = None if self.box is None else dict(zip("xy", self.box.T.tolist(), strict=True))
-        answer = {
-            "found": self.found,
-            "label": self.label,
-            "probabilities": dict(self.probabilities),
-        }
+        answer = {"label": self.label, "probabilities": dict(self.probabilities)}
         return answer | {"box": box, "distance": self.distance}
 
     def summary(self) -> str:
@@ -63,10 +56,22 @@ class Recognition:
         return f"{name} ({self.probabilities[self.label]:.0%}), at {self.distance:.2f} m"
 
 
-def load_recognizer(weights: str | Path | None) -> Recognizer:
+@dataclass(frozen=True, eq=False)
+class Recognition(Sighting):
+    """The largest object, beside all the `objects`, largest first, and the `picture` of them."""
+
+    picture: Reconstruction
+    objects: tuple[Sighting, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        objects = [each.as_json() for each in self.objects]
+        return {"found": self.found} | super().as_json() | {"objects": objects}
+
+
+def load_recognizer(weights: str | Path | None) -> Any:
     from relaywall.networks.weights import load_network
 
-    return load_network(weights or SHIPPED_WEIGHTS, ["recognizer"])
+    return load_network(weights or SHIPPED_WEIGHTS, ["recognizer_bands", "recognizer"])
 
 
 def recognize(
@@ -77,9 +82,9 @@ def recognize(
     calibrate: bool = True,
     device: str | torch.device = "auto",
 ) -> Recognition:
-    """Name and locate the hidden object of a confocal lattice (Chen et al., 2020, section 6).
+    """Name and locate the hidden objects of a confocal lattice (Chen et al., 2020, section 6).
 
-    Heads on LFE's features give the class, and the box and distance in metres. `weights` is a
+    Heads on LFE's features give each one's class, box and distance in metres. `weights` is a
     recognizer's file of your own, and `background` a capture of the empty room. `calibrate` is
     as for `reconstruct`.
     """
@@ -99,11 +104,15 @@ def recognize(
     if analysis.is_empty:
         return Recognition(NOTHING, {}, None, None, finish(method, problem, None))
     with torch.inference_mode():
-        regions, pictures = network.regions(method.input(network, problem), False)
-        seen = regions[END_TO_END]
-        chances, values = (each.cpu().numpy() for each in network.read(END_TO_END, seen))
+        given = method.input(network, problem)
+        regions, pictures = network.objects(given)
+        readings = [network.read(END_TO_END, seen) for seen in regions]
+        if network.takes_bands:
+            pictures = pictures.resampled(given.grid, problem.grid)
         images, depths = shown(pictures, method.threshold)
     picture = finish(method, problem, Solution(image=images[0], depth=depths[0]))
-    names = [*network.design.classes, OTHER]
-    probabilities = {names[index]: float(chances[index]) for index in np.argsort(-chances)}
-    return Recognition(next(iter(probabilities)), probabilities, *seen.decoded(values), picture)
+    names, objects = [*network.design.classes, OTHER], []
+    for seen, (chances, values) in zip(regions, readings, strict=True):
+        ranked = {names[k]: float(chances[k]) for k in chances.argsort(descending=True)}
+        objects.append(Sighting(next(iter(ranked)), ranked, *seen.decoded(values.cpu().numpy())))
+    return Recognition(**vars(objects[0]), picture=picture, objects=tuple(objects))

@@ -1,7 +1,7 @@
 """`render`: from meshes to a noise-free capture."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from relaywall.core.errors import InputError
 from relaywall.core.options import Option
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
-from relaywall.simulate.mesh import Material, Mesh, bounds
+from relaywall.simulate.mesh import FOR_GRADIENTS, Material, Mesh, bounds
 from relaywall.simulate.mesh_files import load_meshes
 
 Part = str | Path | Mesh
@@ -74,7 +74,9 @@ def render(
 
 def as_meshes(scene: Part | Sequence[Part], material: str | Material | None = None) -> list[Mesh]:
     """The meshes of a scene, read where they are files."""
-    parts = [scene] if isinstance(scene, str | Path | Mesh) else scene
+    parts = list(scene) if isinstance(scene, Iterable) and not isinstance(scene, str) else [scene]
+    if not all(isinstance(each, Part) for each in parts):
+        raise InputError(f"A scene is a Mesh, a mesh file, or a list of them. {FOR_GRADIENTS}")
     meshes = [
         mesh for part in parts for mesh in ([part] if isinstance(part, Mesh) else load_meshes(part))
     ]

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from relaywall.core.material import RETRO_SPOT
 from relaywall.core.memory import require_memory
 from relaywall.core.progress import track
 from relaywall.core.scan import Scan
@@ -29,7 +30,6 @@ from relaywall.simulate.mesh import Mesh, joined
 from relaywall.simulate.sampling import sample_surfaces
 from relaywall.simulate.shadows import Eyes, is_flat, seen_in_kernels, seen_in_torch
 
-RETRO_SPOT = 0.02  # metres: the deviation of the spot that a retroreflector returns
 _PAIRS_A_TASK = 128
 
 

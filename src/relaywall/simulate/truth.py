@@ -33,7 +33,8 @@ class Truth:
 
     `image` is (view, y, x), or (view, RGB, y, x): albedo times the cosine to the viewer. `depth`
     is (view, y, x), the turned scene's z, NaN off `mask`. `box` is the scene's lowest and highest
-    corner, NaN if it is empty, and `label` its class.
+    corner, NaN if it is empty, and `label` its class. Any `normals` are (view, y, x, 3): unit,
+    towards the viewer, and in the turned scene's frame.
     """
 
     image: np.ndarray
@@ -43,6 +44,7 @@ class Truth:
     pivot: np.ndarray
     box: np.ndarray
     label: str
+    normals: np.ndarray | None = None
 
     @property
     def mask(self) -> np.ndarray:
@@ -50,7 +52,8 @@ class Truth:
 
     def arrays(self) -> dict[str, Any]:
         """What a file holds, by name."""
-        return vars(self) | {"mask": self.mask, "label": np.bytes_(self.label.encode())}
+        given = {name: each for name, each in vars(self).items() if each is not None}
+        return given | {"mask": self.mask, "label": np.bytes_(self.label.encode())}
 
 
 def ground_truth(
@@ -62,15 +65,29 @@ def ground_truth(
     pivot: Sequence[float] | None = None,
     views: int = VIEWS,
     colour: bool = False,
+    normals: bool = False,
 ) -> Truth:
     """The first `views` views on even, falling axes, by default about the scene's middle."""
     box = bounds(meshes) if meshes else np.full((2, 3), np.nan)
     about = np.nan_to_num(box.mean(0)) if pivot is None else np.asarray(pivot, float)
     image = np.zeros((views, 3 if colour else 1, len(y), len(x)), np.float32)
     depth = np.full((views, len(y), len(x)), np.nan, np.float32)
+    facing = np.full((*depth.shape, 3), np.nan, np.float32) if normals else None
     for view, rotation in enumerate(view_rotations()[: views if meshes else 0]):
-        image[view], depth[view] = _view(meshes, x, y, rotation, about, colour)
-    return Truth(image if colour else image[:, 0], depth, x, y, about, box, label)
+        image[view], depth[view], owners = _view(meshes, x, y, rotation, about, colour)
+        if facing is not None:
+            found = np.isfinite(depth[view])
+            facing[view][found] = _mean_normals(meshes, owners, rotation)[found]
+    return Truth(image if colour else image[:, 0], depth, x, y, about, box, label, facing)
+
+
+def _mean_normals(meshes: Sequence[Mesh], owners: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """Over each pixel, from the face that each of its finer parts shows, or -1."""
+    units = np.concatenate([k.area_vectors / k.areas[:, None].clip(1e-30) for k in meshes])
+    units = np.vstack([units @ rotation.T, np.zeros(3)])
+    fine = (units * -np.sign(units[:, 2:]))[owners]
+    sums = fine.reshape(len(fine) // _FINER, _FINER, -1, _FINER, 3).sum((1, 3))
+    return sums / np.linalg.norm(sums, axis=-1, keepdims=True).clip(1e-30)
 
 
 def _view(
@@ -80,7 +97,7 @@ def _view(
     rotation: np.ndarray,
     pivot: np.ndarray,
     colour: bool,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Drawn three times as finely. A third of a pixel puts it on the mask, so thin parts stay."""
     from relaywall.kernels.raster import rasterise
 
@@ -118,4 +135,4 @@ def _view(
     )
     covered = np.sum([nearness[part] > 0 for part in parts], 0) >= _FINER
     depth = np.where(covered, far - np.where(centre > 0, centre, nearest), np.nan)
-    return np.mean([fine[part] for part in parts], 0), depth
+    return np.mean([fine[part] for part in parts], 0), depth, owners

@@ -82,7 +82,7 @@ class BandPictureTask(Task):
         return {name: torch.stack([each[name] for each in terms]).mean() for name in terms[0]}
 
     def validate(self, network: BandLFE) -> Validation:
-        sheet, metrics = Sheet(["truth, or auto", "network"]), {}
+        sheet, metrics = Sheet(["truth, or auto", "network"]), dict[str, float]()
         for prefix, (_, scenes) in zip(("", "other_"), self.sets, strict=False):
             rows = []
             for index in range(len(scenes)):
@@ -99,8 +99,7 @@ class BandPictureTask(Task):
         score, details = float(np.mean(list(metrics.values()))), []
         for real in self.real:
             analysis = dataclasses.replace(real.analysis, device=network.device)
-            image = viewer_for(network, analysis)(FRONT).image
-            image = image[0, 0].clamp(0, 1).cpu().numpy()
+            image = viewer_for(network, analysis)(FRONT).image[0, 0].clamp(0, 1).cpu().numpy()
             details.append(blurred_likeness(image, real.reference, detail))
             sheet.add(real.name, [real.reference, image])
         if details:

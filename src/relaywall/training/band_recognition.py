@@ -160,16 +160,14 @@ class BandRecognitionTask(Task):
         return [Sample(regions, label, *true_place(scene.truth))], pictures
 
     def examples(self, count: int, rng: np.random.Generator) -> Batch:
-        kept, pictures = (
-            rng.integers(len(each), size=count).tolist() if each else []
-            for each in (self.train, self.pictures)
-        )
+        kept = rng.integers(len(self.train), size=count).tolist()
+        pictures = rng.integers(len(self.pictures), size=count).tolist() if self.pictures else []
         live = rng.integers(len(self.sets[0][0]), size=self.options.live).tolist()
         return kept, pictures, [self._exposed(0, 0, index, rng) for index in live]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         (kept, pictures, exposures), network = batch, self.network
-        samples, losses, terms = [self.train[each] for each in kept], {}, []
+        samples, losses, terms = [self.train[each] for each in kept], {}, list[Tensor]()
         for exposure in exposures:  # the pictures stay in training, since users see them
             sample, made = self._live(network, exposure)
             samples += sample
@@ -181,9 +179,10 @@ class BandRecognitionTask(Task):
             shown[TRUE_IMAGE] = samples + [self.pictures[each] for each in pictures]
         made_up = {name: jittered(name, k, WINDOW, network.device) for name, k in shown.items()}
         read = network({name: _worn(each[0]) for name, each in made_up.items()})
-        losses |= {name: head_loss(*read[name], *each[1:]) for name, each in made_up.items()}
-        singles = torch.stack([self.train[each].regions[END_TO_END].maps[PLAIN] for each in kept])
-        singles = singles.to(network.device, torch.float32)
+        for name, (logits, located) in read.items():
+            losses[name] = head_loss(logits, located, *made_up[name][1:])
+        maps = [self.train[each].regions[END_TO_END].maps[PLAIN].float() for each in kept]
+        singles = torch.stack(maps).to(network.device)
         return losses | {"grouping": grouping_loss(network.grouping, singles)}
 
     def validate(self, network: BandRecognizer) -> Validation:

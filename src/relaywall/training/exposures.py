@@ -50,7 +50,7 @@ def expose(
     cropped: float = _CROPPED,
     thinned: float = _SPARSE,
 ) -> Exposure:
-    """`photons` bounds those of a point. `cropped` and `thinned` are the chances of a lesser scan."""
+    """`photons` bounds those of a point. `cropped` and `thinned` are chances of a lesser scan."""
     example = dataclasses.replace(example, capture=example.capture.grey())
     if example.capture.scan.lattice and rng.random() < cropped:
         example = _cropped(example, rng)

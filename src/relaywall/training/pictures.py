@@ -101,22 +101,25 @@ class PictureTask(Task):
     def __init__(self, assignment: Assignment) -> None:
         super().__init__(assignment)
         self.network = assignment.architecture(assignment.design)
-        self.train, self.held_out = open_scenes(
-            self.options.scenes, assignment.scene_overrides, assignment.data
-        )
-        require_views(self.train, assignment.design.views)
+        self.train, self.held_out = self.opened(assignment)
         if self.options.adversarial:
             self.helpers["critic"] = Critic(3 if assignment.design.colour else 1)
         real = map(RealCapture.open, self.options.real)
         self.real = [(each, input_for(self.network, each.analysis)) for each in real]
 
+    def opened(self, assignment: Assignment) -> tuple[Any, Any]:
+        """The scenes to train on, and those to validate on."""
+        splits = open_scenes(self.options.scenes, assignment.scene_overrides, assignment.data)
+        require_views(splits[0], assignment.design.views)
+        return splits
+
     def examples(
         self, count: int, rng: np.random.Generator
     ) -> list[tuple[Frame, Directions, Target]]:
         indices = rng.integers(len(self.train), size=count)
-        return [self._prepared(self.train, int(index), rng) for index in indices]
+        return [self.prepared(self.train, int(index), rng) for index in indices]
 
-    def _prepared(
+    def prepared(
         self, scenes: TransientDataset, index: int, rng: np.random.Generator
     ) -> tuple[Frame, Directions, Target]:
         example, mirror = mirrored(scenes.clean(index), rng.integers(2, size=3))
@@ -144,7 +147,7 @@ class PictureTask(Task):
     def validate(self, network: PictureNetwork) -> Validation:
         rows, sheet = [], Sheet(["truth, or auto", "network"])
         for index in range(len(self.held_out)):
-            frame, _, target = self._prepared(self.held_out, index, np.random.default_rng(index))
+            frame, _, target = self.prepared(self.held_out, index, np.random.default_rng(index))
             image, depth, mask = (
                 each[0].cpu().numpy() for each in network(frame.to(network.device))
             )

@@ -10,11 +10,13 @@ from typing import Any
 from relaywall.core.errors import InputError, suggest
 from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
+from relaywall.datasets.bikes import holds_bikes
 from relaywall.datasets.objects import PROCEDURAL
 from relaywall.networks.weights import ARCHITECTURES, SHIPPED
 from relaywall.training.any_pose import AnyPoseTask
 from relaywall.training.band_pictures import BandPictureTask
 from relaywall.training.band_recognition import BandRecognitionTask
+from relaywall.training.bikes import BikeTask
 from relaywall.training.colour import ColourTask
 from relaywall.training.colour_spatial import SpatialColourTask
 from relaywall.training.lidar import LidarTask
@@ -85,7 +87,10 @@ class TrainingRecipe:
         return cls(Assignment(architecture, design, options, sections["scenes"], data), settings)
 
     def make_task(self) -> Task:
-        return TASKS[self.assignment.architecture.name](self.assignment)
+        kind, options = TASKS[self.assignment.architecture.name], self.assignment.options
+        if kind is PictureTask and options.scenes and holds_bikes(options.scenes):
+            kind = BikeTask
+        return kind(self.assignment)
 
     def record(self) -> dict[str, Any]:
         """All values as JSON. Paths keep only their last part, since weights get passed around."""

@@ -7,23 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, cross_entropy, grid_sample, smooth_l1_loss
 
-from relaywall.core.errors import InputError
 from relaywall.core.options import option
 from relaywall.datasets.drawing import Example
 from relaywall.datasets.reading import TransientDataset
-from relaywall.evaluation.located import box_iou, region_of_truth, true_place
+from relaywall.evaluation.located import region_of_truth, true_place
 from relaywall.networks.frame import Frame
 from relaywall.networks.pictures import Pictures
-from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE, WINDOW, Recognizer
-from relaywall.networks.region import REACH, Region
-from relaywall.pipeline.recognition import OTHER
+from relaywall.networks.recognizer import TRUE_IMAGE, WINDOW, Recognizer
 from relaywall.training.heads import Classes, Sample, head_loss, jittered, validate_heads
 from relaywall.training.pictures import Target, picture_losses
 from relaywall.training.scenes import SceneOptions, noisy_frame, open_scenes
 from relaywall.training.task import Assignment, Task, Validation
-from relaywall.view.sheets import Sheet
 
 
 @dataclass(frozen=True, kw_only=True)

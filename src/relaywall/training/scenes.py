@@ -41,6 +41,8 @@ def open_scenes(
     if not path:
         raise InputError("The recipe names no scenes. Set task.scenes to a data set or its recipe.")
     folder, source = Path(path), None
+    if not folder.suffix and not folder.exists():
+        raise InputError(f"{folder} does not exist. Put the data set there, or set task.scenes.")
     if not folder.is_dir():
         source = SceneSource(Recipe.read(folder, overrides), folder.parent, "cpu")
         folder = data / f"{folder.stem}-{folder_name(source)}"

@@ -1,5 +1,6 @@
 """A result as a figure for a paper."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,19 +19,23 @@ from relaywall.view.panels import (
     draw_map,
     edges,
     greys,
+    shaded,
 )
 
 
 def write_overview(
     result: Reconstruction, title: str, path: Path | BinaryIO, dpi: int = 200
 ) -> None:
-    """Front, top and side views, the depth map and any other map, with axes in metres."""
-    count, volume = 4 + len(result.maps()), result.voxels()
+    """Front, top and side views, any normals, the depth map and any other map, with axes in metres."""
+    count, volume = 4 + len(result.maps()) + (result.normals is not None), result.voxels()
     figure = Figure((3.35 * count, 3.7), dpi=dpi, layout="constrained")
     front, top, side, *others = figure.subplots(1, count)
     draw_front(front, "Front, from the wall", result)
     draw(top, "Top", volume.max(1)[::-1], ("x", result.x), ("z", result.z[::-1]), *greys(result))
     draw(side, "Side", volume.max(2).T, ("z", result.z), ("y", result.y), *greys(result))
+    if result.normals is not None:
+        lit = shaded(result.normals)
+        draw_map(others.pop(0), "Shaded", lit, result, colormaps["gray"], Normalize(0, 1))
     maps = [
         ("Depth", "z (m)", result.depth, depth_colours(result.depth, result.z)),
         *(
@@ -56,11 +61,15 @@ def write_overview(
 
 
 def write_boxed(
-    result: Reconstruction, box: np.ndarray | None, title: str, origin: str, path: Path
+    result: Reconstruction, boxes: Sequence[np.ndarray], title: str, origin: str, path: Path
 ) -> None:
-    """The front view with a box of lowest and highest (x, y)."""
+    """The front view with boxes of lowest and highest (x, y), numbered if there are several."""
     figure = Figure((4.6, 4.6), dpi=150, layout="constrained")
     draw_front(axes := figure.subplots(), title, result)
-    if box is not None:
+    for number, box in enumerate(boxes, 1):
         axes.plot(box[[0, 1, 1, 0, 0], 0], box[[0, 0, 1, 1, 0], 1], color="lime")
+        if len(boxes) > 1:
+            axes.annotate(
+                str(number), box[1], (3, -3), textcoords="offset points", va="top", c="lime"
+            )
     figure.savefig(path, metadata={"Software": signature("result", origin)})

@@ -19,7 +19,7 @@ from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.signature import signature
 from relaywall.preprocess.resample import crop, rebin
 from relaywall.preprocess.wall import as_seen_from_wall
-from relaywall.view.panels import depth_colours, edges
+from relaywall.view.panels import depth_colours, edges, shaded
 
 _MOST_VOXELS = (256, 128, 128)
 _MOST_CELLS, _MOST_TIMES = 64, 256
@@ -42,6 +42,8 @@ def write_page(
         "image": _packed(_levels(result.image)),
         "colour": None if result.colour is None else _packed(_levels(result.colour)),
         "depth": _packed(result.depth.astype("<f4")),
+        "shaded": None if result.normals is None else _packed(_levels(shaded(result.normals))),
+        "normals": None if result.normals is None else _packed(result.normals.astype("<f4")),
         "maps": {name: _packed(each.astype("<f4")) for name, each in result.maps().items()},
         "depthRange": [float(scale.vmin or 0), float(scale.vmax or 0)],
         "volume": _packed(_levels(_pooled(result.voxels()))),

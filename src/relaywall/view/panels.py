@@ -50,6 +50,11 @@ def draw_front(axes: Axes, title: str, result: Reconstruction) -> None:
         axes.text(0.5, 0.5, "Nothing found", color="white", ha="center", transform=axes.transAxes)
 
 
+def shaded(normals: np.ndarray) -> np.ndarray:
+    """A white surface under a lamp above the viewer's left, from 0 to 1; black where none is."""
+    return np.nan_to_num(0.1 + 0.9 * (normals @ (0.42, 0.5, -0.757)).clip(0))
+
+
 def greys(result: Reconstruction) -> tuple[Colormap, Normalize]:
     return colormaps["gray"], Normalize(0, result.image.max() or 1)
 

@@ -55,7 +55,9 @@ def phone(shape: Generator, rng: Generator) -> list[Mesh]:
         at = (column - 1) * 0.29 * width, 0.08 + 0.1 * row, front
         parts.append(box(at, (0.2 * width, 0.06, 0.03), keys))
     if keyed and shape.random() < 0.5:
-        parts.append(tube((0.3 * width, 1, 0), (0.3 * width, shape.uniform(1.1, 1.3), 0), 0.03, case))
+        parts.append(
+            tube((0.3 * width, 1, 0), (0.3 * width, shape.uniform(1.1, 1.3), 0), 0.03, case)
+        )
     return parts
 
 

@@ -48,11 +48,15 @@ def _back(
 ) -> list[Mesh]:
     """A backrest, solid or of rails or spindles, that leans a little."""
     kind, gauge = shape.integers(4), shape.uniform(0.012, 0.035)
-    parts = [box((k * width / 2, low + rise / 2, z), (2 * gauge, rise, 2 * gauge), colour) for k in SIDES]
+    parts = [
+        box((k * width / 2, low + rise / 2, z), (2 * gauge, rise, 2 * gauge), colour) for k in SIDES
+    ]
     if kind < 2:
         panel = rise * shape.uniform(0.35, 1) if kind else rise
         size = width, panel, shape.uniform(0.02, 0.12)
-        parts.append(box((0, low + rise - panel / 2, z), size, colour, (shape.uniform(0.7, 1.1), 1)))
+        parts.append(
+            box((0, low + rise - panel / 2, z), size, colour, (shape.uniform(0.7, 1.1), 1))
+        )
     else:
         levels = np.linspace(1, 0.3, shape.integers(2, 5) if kind == 2 else 1)
         parts += [box((0, low + k * rise, z), (width, 3 * gauge, gauge), colour) for k in levels]
@@ -66,7 +70,10 @@ def _seat(width: float, backed: float, shape: Generator, rng: Generator) -> list
     frame = paint(rng)
     cover = frame if rng.random() < 0.5 else paint(rng)
     depth, height, rise, pad = shape.uniform((0.38, 0.36, 0.3, 0.02), (0.55, 0.55, 0.7, 0.12))
-    parts = [*_base(width, depth, height, shape, frame), box((0, height, 0), (width, pad, depth), cover)]
+    parts = [
+        *_base(width, depth, height, shape, frame),
+        box((0, height, 0), (width, pad, depth), cover),
+    ]
     if shape.random() < backed:
         parts += _back(width, height, rise, depth / 2, shape, cover)
         for x in (-width / 2, width / 2) * (shape.random() < 0.35):
@@ -90,7 +97,9 @@ def _upholstered(width: float, shape: Generator, rng: Generator) -> list[Mesh]:
         size = across, back - seat, 0.25
         parts.append(box((x, (back + seat) / 2 + 0.04, 0.3 * depth), size, cover, (0.9, 0.4)))
     for x in (-width / 2, width / 2):
-        parts += [tube((x, -feet, k * 0.4 * depth), (x, 0, k * 0.4 * depth), 0.03, colour) for k in SIDES]
+        parts += [
+            tube((x, -feet, k * 0.4 * depth), (x, 0, k * 0.4 * depth), 0.03, colour) for k in SIDES
+        ]
     for x in (-width / 2, width / 2) * (shape.random() < 0.85):
         parts.append(box((x, elbow / 2, 0), (arm, elbow, depth), colour))
     if width > 1.6 and shape.random() < 0.25:  # a corner piece
@@ -122,7 +131,10 @@ def table(shape: Generator, rng: Generator) -> list[Mesh]:
     width, depth, height, thick = shape.uniform((0.6, 0.5, 0.35, 0.02), (1.9, 1, 0.85, 0.09))
     top = [box((0, height, 0), (width, thick, depth), colour)]
     if (kind := shape.random()) < 0.25:
-        top, width = [tube((0, height, 0), (0, height + thick, 0), 0.7 * depth, colour, sides=20)], depth
+        top, width = (
+            [tube((0, height, 0), (0, height + thick, 0), 0.7 * depth, colour, sides=20)],
+            depth,
+        )
     elif kind < 0.42:  # a desk with drawers
         drop, places = height * shape.uniform(0.3, 0.95), SIDES[: shape.integers(1, 3)]
         size = 0.3 * width, drop, 0.9 * depth
@@ -171,11 +183,17 @@ def lamp(shape: Generator, rng: Generator) -> list[Mesh]:
     if kind == 0:  # on the floor
         return [foot, tube(origin, top, gauge, metal), *_shade(top, 0.6 * size, shape, cloth)]
     if kind == 1:  # on a table
-        body = lathed(np.linspace(0, 0.7, 6), shape.uniform(0.02, shape.uniform(0.04, 0.2), 6), metal)
+        body = lathed(
+            np.linspace(0, 0.7, 6), shape.uniform(0.02, shape.uniform(0.04, 0.2), 6), metal
+        )
         return [foot, *body, *_shade(0.8 * top, size + 0.08, shape, cloth)]
     if kind == 2:  # on an arm
         elbow, head = shape.uniform([(-0.2, 0.4, 0), (0.15, 0.7, 0)], [(0.1, 0.9, 0), (0.5, 1, 0)])
-        return [foot, *rods([origin, elbow, head], gauge, metal), *_shade(head, 0.6 * size, shape, cloth)]
+        return [
+            foot,
+            *rods([origin, elbow, head], gauge, metal),
+            *_shade(head, 0.6 * size, shape, cloth),
+        ]
     if kind == 3:  # hanging, or close under the ceiling
         low = top * shape.choice([0, 0.3, 0.85])
         return [rose, tube(low, top, gauge, metal), *_shade(low, size, shape, cloth)]
@@ -185,5 +203,7 @@ def lamp(shape: Generator, rng: Generator) -> list[Mesh]:
         end = np.array([reach * np.cos(angle), 0.5, reach * np.sin(angle) * (kind == 4)])
         end[1] -= shape.uniform(0, 0.3) * (kind == 5)
         path = [0.4 * top, end - 0.2 * top, end] if kind == 4 else [top, end * (1, 0, 1) + top, end]
-        parts += rods(path, gauge, metal) + _shade(end, 0.4 * size, np.random.default_rng(design), cloth)
+        parts += rods(path, gauge, metal) + _shade(
+            end, 0.4 * size, np.random.default_rng(design), cloth
+        )
     return parts

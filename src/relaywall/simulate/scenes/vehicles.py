@@ -18,9 +18,18 @@ def car(shape: Generator, rng: Generator) -> list[Mesh]:
     rear, front = [(-0.3, 0.22), (-0.48, 0.22), (-0.1, 0.25), (-0.49, 0.42), (0.18, 0.46)][kind]
     low, high = 0.8 * wheel, 0.8 * wheel + waist
     nose = shape.uniform(0.55, 1)
-    stations = (-0.5, round_, round_), (-0.42, 1, 1), (0.25, 1, 1), (0.45, 1, nose), (0.5, round_, 0.7 * nose)
+    stations = (
+        (-0.5, round_, round_),
+        (-0.42, 1, 1),
+        (0.25, 1, 1),
+        (0.45, 1, nose),
+        (0.5, round_, 0.7 * nose),
+    )
     rings = [
-        [(x * length, y, z * w * width / 2) for y, z in ((low, -1), (low + h * waist, -round_), (low + h * waist, round_), (low, 1))]
+        [
+            (x * length, y, z * w * width / 2)
+            for y, z in ((low, -1), (low + h * waist, -round_), (low + h * waist, round_), (low, 1))
+        ]
         for x, w, h in stations
     ]
     middle, span = (rear + front) / 2 * length, (front - rear) * length
@@ -51,13 +60,24 @@ def boat(shape: Generator, rng: Generator) -> list[Mesh]:
     for x, full in ((-0.5, stern), (-0.25, 1), (0.1, 1), (0.33, 0.65), (0.5, 0.03)):
         deck, half = draught * (1 + 4 * sheer * x**2), beam * full
         bottom, rake = draught * max(0, 2.4 * x - 0.6), 0.9 * x
-        rings.append([(rake, bottom, -keel * half), (x, deck, -half), (x, deck, half), (rake, bottom, keel * half)])
+        rings.append(
+            [
+                (rake, bottom, -keel * half),
+                (x, deck, -half),
+                (x, deck, half),
+                (rake, bottom, keel * half),
+            ]
+        )
     parts, level = [lofted(np.array(rings), colour)], draught
     if kind == 3:
         masts = shape.integers(1, 4)
         for x in np.linspace(-0.45, 0.5, masts + 2)[1:-1]:
             tall = shape.uniform(0.5, 1.1)
-            size = (0.6 / masts, 0.8 * tall, 0.01) if shape.random() < 0.5 else (0.01, 0.7 * tall, 3 * beam)
+            size = (
+                (0.6 / masts, 0.8 * tall, 0.01)
+                if shape.random() < 0.5
+                else (0.01, 0.7 * tall, 3 * beam)
+            )
             taper = shape.choice([0.05, 0.7])
             parts.append(tube((x, 0, 0), (x, level + tall, 0), 0.01, colour, sides=6))
             parts.append(box((x, level + 0.55 * tall, 0), size, trim, (taper, taper)))

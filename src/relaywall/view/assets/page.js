@@ -90,6 +90,11 @@ async function showPictures() {
   pen.drawImage(bitmap(1, 256, (i) => viridis[255 - i]), left + width + 8, top, 14, height);
   for (const [text, share] of ticks([far, near])) pen.fillText(text, left + width + 48, top + share * height);
   pen.fillText("z (m)", left + width + 40, top - 24);
+  const shaded = await unpack(content.shaded), normals = await unpack(content.normals, Float32Array);
+  if (shaded) {
+    element("surface").hidden = false;
+    showMap("shaded", image.shape, (i) => grey[shaded[i]]);
+  }
 
   function describe(event) {
     const scale = SIDE / event.target.clientWidth;
@@ -102,10 +107,12 @@ async function showPictures() {
       text = Number.isNaN(depth[i]) ? "No surface" : `Distance ${depth[i].toFixed(3)} m`;
       text += ` at x ${x.toFixed(2)}, y ${y.toFixed(2)}`;
       for (const [name, map] of maps) text += `; ${name} ${map[i].toFixed(2)}`;
+      if (normals && !Number.isNaN(depth[i])) text += `; normal (${[0, 1, 2].map((k) => normals[3 * i + k].toFixed(2)).join(", ")})`;
     }
-    element("image-text").textContent = element("depth-text").textContent = text;
+    for (const id of pictures) element(`${id}-text`).textContent = text;
   }
-  for (const id of ["image", "depth"]) element(id).addEventListener("pointermove", describe);
+  const pictures = ["image", "depth", "shaded"];
+  for (const id of pictures) element(id).addEventListener("pointermove", describe);
 }
 
 function showSlices(volume) {

@@ -1,0 +1,1 @@
+"""Surfaces fitted to the photons: depth, albedo and normals, by gradient."""
