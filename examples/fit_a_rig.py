@@ -14,7 +14,9 @@ def light(centre, slopes, delay):
     points = centre + torch.cat([across, across @ slopes[:, None]], 1)
     normal = torch.nn.functional.normalize(torch.cat([slopes, -torch.ones(1)]), dim=0)
     albedo = torch.full((len(points),), 1e-4)  # times each patch's area
-    histograms = patch_light(points, normal.expand_as(points), albedo, wall, wall, time, delay=delay)
+    histograms = patch_light(
+        points, normal.expand_as(points), albedo, wall, wall, time, delay=delay
+    )
     return histograms.cumsum(1)  # whose misfit still has a slope where two pulses do not overlap
 
 

@@ -33,6 +33,7 @@ NOT_RUN = (
     "lidar adapt",
     "--weights runs/adapted",
     "$RUNS",
+    "data/bike",
     ".ptu",
     "CAPTURES",
 )

@@ -45,7 +45,11 @@ def test_a_plate_of_patches_is_the_rendered_plate(material):
     rendered = relaywall.render(plate, scan=scan, time=TIME, material=material).rows
     points = (np.indices((50, 50)).reshape(2, -1).T + 0.5) / 50 @ edges + corners[0]
     area = np.cross(*edges[::-1])
-    arrays = points, 0 * points + area / np.linalg.norm(area), np.full(2500, np.linalg.norm(area) / 2500)
+    arrays = (
+        points,
+        0 * points + area / np.linalg.norm(area),
+        np.full(2500, np.linalg.norm(area) / 2500),
+    )
     tensors = (torch.tensor(each, dtype=torch.float32) for each in (*arrays, *scan.pairs))
     light = patch_light(*tensors, TIME, material=material).numpy()
     np.testing.assert_allclose(light.sum(1), rendered.sum(1), rtol=0.01)
@@ -61,7 +65,9 @@ def test_the_kernels_give_the_light_and_the_gradients_of_their_twin(material, co
     shadows = Shadows(torch.rand(5, 300, generator=draw), corners, torch.full((70, 2, 4), 0.25))
     pull, made = torch.linspace(0, 9, 70 * 60).view(70, 60).sin(), []
     for tuned in (True, False):
-        light = patch_light(*inputs, TIME, delay=delay, material=material, shadows=shadows, tuned=tuned)
+        light = patch_light(
+            *inputs, TIME, delay=delay, material=material, shadows=shadows, tuned=tuned
+        )
         made.append([light, *torch.autograd.grad((light * pull).sum(), [*inputs, delay])])
     for ours, twin in zip(*made, strict=True):
         assert (ours - twin).norm() < 5e-3 * twin.norm()
@@ -71,7 +77,9 @@ def test_the_gradients_are_those_of_the_light():
     def light(*inputs):
         return patch_light(*inputs[:-1], TIME, delay=inputs[-1], material="glossy")
 
-    assert torch.autograd.gradcheck(light, scene(4, 3, False, torch.float64), eps=1e-8, fast_mode=True)
+    assert torch.autograd.gradcheck(
+        light, scene(4, 3, False, torch.float64), eps=1e-8, fast_mode=True
+    )
 
 
 def test_bad_input_is_named():

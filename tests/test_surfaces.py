@@ -73,6 +73,7 @@ def test_two_objects_keep_their_jump_on_any_scan(pattern, material):
     made = relaywall.score(result, scene, tolerance=0.015)
     assert made.f_score > 0.85 and made.normal_error < 8
     assert not (np.abs(result.depth - 0.6) < 0.08).any()
+    assert result.settings["material"] == material
 
 
 def test_a_missed_part_is_grown_and_an_invented_one_is_dropped():
@@ -163,7 +164,9 @@ def test_the_score_of_a_known_surface():
     assert tilted.normal_error == pytest.approx(np.degrees(np.arctan(0.2)), abs=0.01)
     assert relaywall.score(flat_result(depth * np.nan), plate(0, 0, 0.5)).f_score == 0
     with pytest.raises(RelaywallError, match="in metres"):
-        relaywall.score(two_steps(), dataclasses.replace(k := plate(0, 0, 0.5), vertices=1e3 * k.vertices))
+        relaywall.score(
+            two_steps(), dataclasses.replace(k := plate(0, 0, 0.5), vertices=1e3 * k.vertices)
+        )
 
 
 def test_from_a_mesh_to_its_score_by_commands(command, tmp_path, monkeypatch):

@@ -97,13 +97,18 @@ def transient(
         "transient",
         12,
         partial(
-            evaluate_transient, methods=typed_methods(methods, quick=True), meshes=meshes, weights=weights or ()
+            evaluate_transient,
+            methods=typed_methods(methods, quick=True),
+            meshes=meshes,
+            weights=weights or (),
         ),
     )
 
 
 @evaluate.command
-def surfaces(*, meshes: Path | None = None, methods: Names = None, shared: Shared = Shared()) -> None:
+def surfaces(
+    *, meshes: Path | None = None, methods: Names = None, shared: Shared = Shared()
+) -> None:
     """Every method's surface on curved solids: F-score within 1 cm, depths and normals.
 
     Parameters
@@ -115,7 +120,9 @@ def surfaces(*, meshes: Path | None = None, methods: Names = None, shared: Share
     """
     from relaywall.evaluation.surfaces import evaluate_surfaces
 
-    shared.run("surfaces", 4, partial(evaluate_surfaces, methods=typed_methods(methods), meshes=meshes))
+    shared.run(
+        "surfaces", 4, partial(evaluate_surfaces, methods=typed_methods(methods), meshes=meshes)
+    )
 
 
 @evaluate.command

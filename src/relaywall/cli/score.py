@@ -45,7 +45,9 @@ def score(
     loaded = load_result(result, frame)
     picture = named_file(out or result.parent, "score.png")
     require_writable(picture.parent, [picture.name], "result")
-    made = scoring.score(loaded, truth, tolerance=None if tolerance is None else parse_length(tolerance))
+    made = scoring.score(
+        loaded, truth, tolerance=None if tolerance is None else parse_length(tolerance)
+    )
     title = (
         f"F-score {made.f_score:.2f}: coverage {made.coverage:.2f}, precision "
         f"{made.precision:.2f}, within {1000 * made.tolerance:.3g} mm"

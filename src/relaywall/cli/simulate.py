@@ -20,7 +20,7 @@ from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.core.units import parse_length, parse_time
 from relaywall.io.loading import load
-from relaywall.io.outputs import PACKED, new_hdf5, require_writable, write_whole
+from relaywall.io.outputs import require_writable, write_whole
 from relaywall.io.sources import Sources
 from relaywall.io.truths import write_truth
 from relaywall.io.writers import WRITERS, chosen_format, write_frames
@@ -28,7 +28,7 @@ from relaywall.simulate.detector import Detector
 from relaywall.simulate.patterns import make_scan
 from relaywall.simulate.renderer import render
 from relaywall.simulate.scenes.library import BUILDERS
-from relaywall.simulate.truth import Truth, ground_truth
+from relaywall.simulate.truth import ground_truth
 
 Each = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 
@@ -155,7 +155,9 @@ def simulate(
         (recorded(each) for each in track(range(1, frames or 1), "Frames")),
     )
     label = meshes[0] if meshes[0] in BUILDERS else Path(meshes[0]).absolute().parent.name
-    truth = ground_truth(scene, *View().lateral_axes(capture.scan), label=label, colour=colour, normals=True)
+    truth = ground_truth(
+        scene, *View().lateral_axes(capture.scan), label=label, colour=colour, normals=True
+    )
     writers = {
         out.name: partial(write_frames, itertools.chain([capture], later))
         if frames

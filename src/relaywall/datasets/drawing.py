@@ -10,11 +10,11 @@ import numpy as np
 
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
+from relaywall.core.material import MATERIALS
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.datasets.objects import BUILT_IN, Objects
 from relaywall.datasets.recipe import Recipe
-from relaywall.core.material import MATERIALS
 from relaywall.simulate.mesh import Mesh, bounds, place
 from relaywall.simulate.patterns import make_scan
 from relaywall.simulate.renderer import render

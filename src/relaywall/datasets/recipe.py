@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from relaywall.core.errors import InputError
+from relaywall.core.material import MATERIALS
 from relaywall.core.options import Option, parsed_table
 from relaywall.core.toml_files import dotted, read_toml
 from relaywall.simulate.detector import Detector
-from relaywall.core.material import MATERIALS
 from relaywall.simulate.patterns import SCAN_PATTERNS
 from relaywall.simulate.scenes.library import SPLITS
 from relaywall.simulate.truth import VIEWS

@@ -72,7 +72,10 @@ def splat(
     """Fill (channel, pair, bin) histograms. Lengths are in bins; the last two are work space."""
     channels, count, bins = len(lobes), samples.shape[1], histograms.shape[2]
     for pair in range(len(ends)):
-        laser, sensor = wall_end(ends, corners, shares, pair, 0), wall_end(ends, corners, shares, pair, 1)
+        laser, sensor = (
+            wall_end(ends, corners, shares, pair, 0),
+            wall_end(ends, corners, shares, pair, 1),
+        )
         confocal, origin, spot = laser[0] == sensor[0], pairs[pair, 0], pairs[pair, 1]
         for channel in range(channels):
             for slot in range(sums.shape[1]):

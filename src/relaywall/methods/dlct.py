@@ -38,7 +38,8 @@ class DLCT(LCT):
     def solve(self, problem: Problem) -> Solution:
         capture, grid = self.trimmed(problem.capture, problem.grid), problem.grid
         cones = problem.plans(
-            (self, capture.time, "cones"), lambda: [self.transform(capture, grid, k) for k in range(3)]
+            (self, capture.time, "cones"),
+            lambda: [self.transform(capture, grid, k) for k in range(3)],
         )
         light = self.smoothed(capture, grid, capture.rows, problem.device)
         *sideways, volume = (each(light).cpu().numpy() for each in cones)
@@ -66,7 +67,9 @@ def _normals(components: list[np.ndarray], depth: np.ndarray, grid: Grid) -> np.
     offsets = np.arange(-6, 7)
     ridge = (1 - (offsets / _RIDGE) ** 2) * np.exp(-0.5 * (offsets / _RIDGE) ** 2)
     around = (at + offsets[:, None, None]).clip(0, len(grid.z) - 1)
-    peaks = np.stack([np.tensordot(ridge, np.take_along_axis(k, around, 0), 1) for k in components], -1)
+    peaks = np.stack(
+        [np.tensordot(ridge, np.take_along_axis(k, around, 0), 1) for k in components], -1
+    )
     peaks[..., 2] *= grid.z.mean() / grid.z[at].clip(grid.pitch)
     peaks = gaussian_filter(peaks, (0.5, 0.5, 0))
     peaks[..., 2] = -peaks[..., 2].clip(1e-30)

@@ -30,11 +30,11 @@ class LCT(ConfocalSolver):
 
     name = "lct"
     snr: float | None = option(
-        "number", "lct: the Wiener filter's signal-to-noise ratio.", limits=(1e-6, 1e6)
+        "number", "lct, dlct: the Wiener filter's signal-to-noise ratio.", limits=(1e-6, 1e6)
     )
     smoothing: float | None = option(
         "length",
-        "lct: deviation of a Gaussian along the path, like 1cm. More is smoother and less noisy.",
+        "lct, dlct: deviation of a Gaussian along the path, like 1cm. More is less noisy.",
         limits=(0, 100),
     )
 
@@ -66,7 +66,9 @@ class LCT(ConfocalSolver):
             facing=facing,
         )
 
-    def smoothed(self, like: Capture, grid: Grid, rows: np.ndarray, device: torch.device) -> torch.Tensor:
+    def smoothed(
+        self, like: Capture, grid: Grid, rows: np.ndarray, device: torch.device
+    ) -> torch.Tensor:
         """(pair, time) rows as the (row, column, time) that the cone takes."""
         from scipy.ndimage import gaussian_filter
 
@@ -76,4 +78,6 @@ class LCT(ConfocalSolver):
         sideways = 0.35 * smoothing * np.hypot(half, grid.z.mean()) / half
         deviations = *sideways / np.array(lattice.pitch), smoothing / like.time.bin_length
         histograms = lattice.arrange(rows)
-        return on_device(gaussian_filter(histograms, deviations) if smoothing else histograms, device)
+        return on_device(
+            gaussian_filter(histograms, deviations) if smoothing else histograms, device
+        )

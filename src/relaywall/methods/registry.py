@@ -26,7 +26,8 @@ from relaywall.preprocess.cleaning import Cleaning
 AnyMethod = str | Method | type[Method] | Callable[..., Any]
 # An option that `auto` lacks chooses the first of these that has it.
 METHODS: dict[str, type[Method]] = {
-    each.name: each for each in (Auto, FK, LCT, DLCT, Phasor, BP, FBP, Multiband, TV, LFE, Learned, SurfaceFit)
+    each.name: each
+    for each in (Auto, FK, LCT, DLCT, Phasor, BP, FBP, Multiband, TV, LFE, Learned, SurfaceFit)
 }
 # Those that can stream, and that comparisons take unless others are named.
 QUICK = [name for name, each in METHODS.items() if each is not SurfaceFit]

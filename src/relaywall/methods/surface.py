@@ -18,7 +18,6 @@ from relaywall.core.options import option
 from relaywall.methods.auto import Auto
 from relaywall.methods.base import Problem, Solution
 from relaywall.methods.free_grid import FreeGrid
-from relaywall.methods.projection import front_view
 from relaywall.preprocess.resample import between_paths, for_wavelength
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from relaywall.surface.light import Light
 
 MATERIALS = ("diffuse", "glossy", "retroreflective")
-_PIXELS = (112, 192)
+_USUAL_PIXELS, _MOST_PIXELS = (64, 112), 192
 _LEAST_PAIRS = 16
 _WHITE = 0.98  # the quantile of the albedo that the image shows as 1
 _LEAST_EVIDENCE = 5e4  # below it, most thinned real captures came out worse than by auto
@@ -45,7 +44,7 @@ class SurfaceFit(FreeGrid):
     makes_volume = False
     material: str | None = option(
         "choice",
-        "surface: diffuse, glossy or retroreflective. By default, what predicts held-out light best.",
+        "surface: diffuse, glossy or retroreflective. By default held-out light chooses.",
         choices=MATERIALS,
     )
     smoothness: float | None = option(
@@ -68,9 +67,11 @@ class SurfaceFit(FreeGrid):
     def choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
         (near, far), size = scene.depths, max(map(np.ptp, self.view.lateral_axes(capture.scan)))
         depths = max(near - 2 * scene.wavelength, near / 2), far + 2 * scene.wavelength + size / 10
+        # A fit is sharper than the scan's pitch.
+        usual = np.clip(1.75 * len(capture.scan.separation) ** 0.5, *_USUAL_PIXELS)
         return {
             "depths": depths,
-            "pixels": int(np.clip(4 * size / scene.wavelength, *_PIXELS)),
+            "pixels": int(np.clip(4 * size / scene.wavelength, usual, _MOST_PIXELS)),
             "slices": self.slices_for(depths, scene.wavelength),
         }
 
@@ -97,7 +98,9 @@ class SurfaceFit(FreeGrid):
         light = _light(problem, picture)
         sheets = first_sheets(picture, problem.grid, light)
         if light.evidence < _LEAST_EVIDENCE:
-            return _unfitted(picture, problem.grid, halves, "the light is too little to fit a surface")
+            return _unfitted(
+                picture, problem.grid, halves, "the light is too little to fit a surface"
+            )
         materials = MATERIALS if problem.capture.scan.is_confocal else MATERIALS[:2]
         fit = fitted(
             light,
@@ -105,7 +108,7 @@ class SurfaceFit(FreeGrid):
             [self.material] if self.material else materials,
             [self.smoothness] if self.smoothness else SMOOTHNESSES,
         )
-        first, kept = Fit.start(light, sheets, fit.material).advanced(0), supported(fit)
+        first, kept = Fit.start(light, sheets).made_of(fit.material).advanced(0), supported(fit)
         if not kept.any() or fit.explained < first.explained:
             return _unfitted(picture, problem.grid, halves, "the held-out light supports no fit")
         albedo, depth, normals = fit.sheets.front(kept)

@@ -26,9 +26,9 @@ class LightCone(LatticeOperator):
     arguments are `Migration`'s.
 
     With `facing`, an axis and a depth d, it gives that component of albedo times normal (Young et
-    al., 2020). The cones H_x and H_y are H times the offset along the wall over d, H_z is H, and the
-    filter is conj(H_axis) / (|H_x|^2 + |H_y|^2 + |H_z|^2 + 1 / snr). The last component is towards
-    the wall, and times z / d.
+    al., 2020). The cones H_x and H_y are H times the offset along the wall over d, H_z is H, and
+    the filter is conj(H_axis) / (|H_x|^2 + |H_y|^2 + |H_z|^2 + 1 / snr). The last component is
+    towards the wall, and times z / d.
     """
 
     is_complex = False
@@ -57,7 +57,9 @@ class LightCone(LatticeOperator):
         super().__init__(*shape, *bases)
         self._axis, depth = facing or (2, None)
         cell = float(squares[1] - squares[0])
-        self._filter_table = _wiener(shape, pitch, time.bins, cell, snr, depth)[self._axis if facing else 0]
+        self._filter_table = _wiener(shape, pitch, time.bins, cell, snr, depth)[
+            self._axis if facing else 0
+        ]
         # A cone that is odd along an axis has the other sign at that axis's negative frequencies.
         self._signs = np.ones(self.padded_shape, np.float32)
         if self._axis < 2:
@@ -71,7 +73,9 @@ class LightCone(LatticeOperator):
         ky, kx = (torch.from_numpy(_folded(size)).to(lines.device) for size in self.padded_shape)
         table = self._on_device[kx[columns], ky[:, None], :, : self._time.count]
         signs = torch.from_numpy(self._signs[:, columns, None]).to(table)
-        return lines * signs * torch.complex(table[:, :, 0], table[:, :, 1] * (-1 if adjoint else 1))
+        return (
+            lines * signs * torch.complex(table[:, :, 0], table[:, :, 1] * (-1 if adjoint else 1))
+        )
 
     def _make_step(self, adjoint: bool) -> LineStep:
         kx = _folded(self.padded_shape[1])
@@ -102,7 +106,12 @@ def _overlaps(cells: np.ndarray, bins: np.ndarray) -> csr_array:
 
 @functools.lru_cache(maxsize=1)
 def _wiener(
-    shape: tuple[int, int], pitch: tuple[float, float], cells: int, cell: float, snr: float | None, depth: float | None
+    shape: tuple[int, int],
+    pitch: tuple[float, float],
+    cells: int,
+    cell: float,
+    snr: float | None,
+    depth: float | None,
 ) -> np.ndarray:
     """The filters as (cone, column frequency, row frequency, 2, frequency): three with a `depth`.
 
@@ -127,7 +136,9 @@ def _wiener(
 
     # x and y fall as the index rises, and the wall point halfway round belongs to neither side.
     down, across = (-np.sign(size / 2 - np.arange(size)).astype("f4") for size in (height, width))
-    up, left = ((signs * offsets / (depth or 1)).astype("f4") for signs, offsets in ((down, y), (across, x)))
+    up, left = (
+        (signs * offsets / (depth or 1)).astype("f4") for signs, offsets in ((down, y), (across, x))
+    )
 
     def along_rows(items: Iterator[int]) -> None:
         transform = Transform(width)

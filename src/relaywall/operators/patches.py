@@ -66,9 +66,14 @@ def patch_light(
     patch's area. `laser` and `sensor` are (pair, 3) wall points. `delay` is metres of path by
     which all light, or each pair's, comes late. All six tensors can have gradients.
     """
-    shapes = [each.shape if torch.is_tensor(each) else None for each in (points, normals, albedo, laser, sensor)]
+    shapes = [
+        each.shape if torch.is_tensor(each) else None
+        for each in (points, normals, albedo, laser, sensor)
+    ]
     count, pairs = (shape[0] if shape else 0 for shape in (shapes[0], shapes[3]))
-    if shapes != [(count, 3), (count, 3), (count,), (pairs, 3), (pairs, 3)] or not (count and pairs):
+    if shapes != [(count, 3), (count, 3), (count,), (pairs, 3), (pairs, 3)] or not (
+        count and pairs
+    ):
         raise InputError(
             "patch_light takes torch tensors: points and normals of (patch, 3), albedo of "
             f"(patch,), and laser and sensor of (pair, 3). It got the shapes {shapes}."
@@ -78,7 +83,9 @@ def patch_light(
     material = Material.named(material) if isinstance(material, str) else material
     # Lengths are in bins, from the scan's middle, which keeps float32 precise.
     centre, unit = sensor.detach().mean(0).to(points), time.bin_length
-    patches = torch.cat([(points - centre) / unit, normals.to(points), albedo[:, None].to(points)], 1).T
+    patches = torch.cat(
+        [(points - centre) / unit, normals.to(points), albedo[:, None].to(points)], 1
+    ).T
     ends = (torch.stack([laser, sensor], 1).to(points) - centre) / unit
     origins = ((time.start_length - torch.as_tensor(delay).to(points)) / unit).expand(pairs)
     lobes = (
@@ -129,7 +136,13 @@ def _in_torch(
 class _InKernels(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, patches: Tensor, ends: Tensor, origins: Tensor, lobes: Any, shadows: Shadows, slots: int
+        context: Any,
+        patches: Tensor,
+        ends: Tensor,
+        origins: Tensor,
+        lobes: Any,
+        shadows: Shadows,
+        slots: int,
     ) -> Tensor:
         context.count = count = patches.shape[1]
         filled = pad(patches.detach()[None], (0, -count % LANES), "replicate")[0].contiguous()
@@ -193,7 +206,14 @@ class PatchLight(LinearOperator):
     def _light(self, albedo: Tensor) -> Tensor:
         points, normals, laser, sensor = (each.to(albedo) for each in self._places)
         return patch_light(
-            points, normals, albedo, laser, sensor, self._time, material=self._material, tuned=self.tuned
+            points,
+            normals,
+            albedo,
+            laser,
+            sensor,
+            self._time,
+            material=self._material,
+            tuned=self.tuned,
         )
 
     def _forward(self, albedo: Tensor) -> Tensor:
@@ -203,5 +223,8 @@ class PatchLight(LinearOperator):
         with torch.inference_mode(False), torch.enable_grad():
             albedo = torch.zeros(self.input_shape, dtype=histograms.dtype, device=histograms.device)
             light = self._light(albedo.requires_grad_())
-            parts = [torch.autograd.grad(light, albedo, k.clone(), retain_graph=True)[0] for k in histograms]
+            parts = [
+                torch.autograd.grad(light, albedo, k.clone(), retain_graph=True)[0]
+                for k in histograms
+            ]
         return torch.stack(parts)

@@ -9,9 +9,9 @@ from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Method, Problem, Solution
-from relaywall.methods.layers import evened, layers_of, listed_surfaces, nearest_surfaces
+from relaywall.methods.layers import evened, listed_surfaces
 from relaywall.methods.phasor import Phasor
-from relaywall.methods.projection import above_background, front_view
+from relaywall.methods.projection import above_background
 
 _TESTED_PAIRS = 512
 NOTHING_FOUND = "nothing found: no light comes to a focus above the noise"

@@ -125,7 +125,9 @@ def _of_file(path: Path, result: Reconstruction, tolerance: float) -> list[np.nd
         np.rint((new - old[0]) / (old[1] - old[0])).astype(int).clip(-1, len(old))
         for new, old in ((result.y, truth.y), (result.x, truth.x))
     )
-    normals = normals_of(truth.depth[0], truth.x, truth.y) if truth.normals is None else truth.normals[0]
+    normals = (
+        normals_of(truth.depth[0], truth.x, truth.y) if truth.normals is None else truth.normals[0]
+    )
     places = np.stack([*np.meshgrid(truth.x, truth.y), truth.depth[0]], -1)
     places, normals = (
         np.pad(each, [(0, 1), (0, 1), (0, 0)], constant_values=np.nan)[rows][:, columns]
@@ -139,7 +141,9 @@ def _of_file(path: Path, result: Reconstruction, tolerance: float) -> list[np.nd
 
 def _samples(meshes: list[Mesh], tolerance: float) -> np.ndarray:
     count = _SAMPLES * sum(each.areas.sum() for each in meshes) / tolerance**2
-    require_memory(300 * (count := min(math.ceil(count), _MOST_SAMPLES)), "Scoring", "Raise the tolerance.")
+    require_memory(
+        300 * (count := min(math.ceil(count), _MOST_SAMPLES)), "Scoring", "Raise the tolerance."
+    )
     return sample_surfaces(meshes, count, False)[0][:3].T if count else np.empty((0, 3))
 
 

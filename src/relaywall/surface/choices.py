@@ -15,23 +15,36 @@ from relaywall.surface.light import Light
 from relaywall.surface.sheets import FAINT, SOLID, Sheets
 
 SMOOTHNESSES = (2.5, 1.0, 0.4)
-_GROWING, _SEEDING, _LAST_ROUNDS = 4, (1, 3), 3
-_SURE = 2.0  # standard errors, among the blocks of the wall
+_GROWING, _SEEDING, _LAST_ROUNDS = 4, (2,), 3
+_SURE, _SUPPORTED = 2.5, 5.0  # standard errors, among the blocks of the wall
 _LEAST_PIXELS, _MOST_PARTS = 4, 100
 
 
-def significance(light: Light, before: Tensor, after: Tensor) -> float:
-    """By how many standard errors the held-out light that is unexplained has fallen."""
-    weights = light.weights(power(after).mean(0))
-    gains = light.by_block((power(before) - power(after)) @ weights)
+def improvement(before: Fit, after: Fit) -> float:
+    """By how many standard errors the held-out light that is unexplained has fallen.
+
+    It goes by ratios, so that the few blocks that catch a glint do not decide alone.
+    """
+    light = before.light
+    weights = light.weights(power(after.unexplained).mean(0))
+    old, new = (light.by_block(power(k.unexplained) @ weights) + 1e-30 for k in (before, after))
+    gains = np.log(old / new)
     return float(gains.mean() * len(gains) ** 0.5 / (gains.std() + 1e-30))
 
 
-def best_of(fits: Sequence[Fit], sure: float = _SURE) -> Fit:
+def support(fit: Fit, where: Tensor) -> float:
+    """The held-out light that some pixels explain, over the scatter of what the fit leaves."""
+    light, own = fit.light, fit.predicted(fit.light.held_out, where)
+    weights = light.weights(power(fit.unexplained).mean(0))
+    errors = light.by_block(2 * (own * fit.unexplained.conj()).real @ weights)
+    return float(((power(own) @ weights).sum() + errors.sum()) / (np.linalg.norm(errors) + 1e-30))
+
+
+def best_of(fits: Sequence[Fit]) -> Fit:
     """The first, unless a later one surely predicts the held-out light better."""
     best = fits[0]
     for other in fits[1:]:
-        if significance(best.light, best.unexplained, other.unexplained) > sure:
+        if improvement(best, other) > _SURE:
             best = other
     return best
 
@@ -42,13 +55,13 @@ def fitted(
     """Each choice goes from the plainest, and a round depends on nothing but those before it."""
 
     def rounds() -> Iterator[Fit]:
-        tried = []
-        for material in materials:
-            yield (fit := Fit.start(light, sheets, material).advanced())
-            tried.append(fit)
-        fit, tried = best_of(tried, _SURE + 1), []
+        fit, tried = Fit.start(light, sheets), []
         for number in range(_GROWING):
             yield (fit := (fit.seeded() if number in _SEEDING else fit).advanced())
+        for material in materials:
+            tried.append(fit.made_of(material).advanced())
+            yield tried[-1]
+        fit, tried = best_of(tried).seeded(), []
         for smoothness in smoothnesses:
             tried.append(dataclasses.replace(fit, smoothness=smoothness).advanced().advanced(0.6))
             yield tried[-1]
@@ -70,15 +83,14 @@ def supported(fit: Fit) -> Tensor:
 
     A part ends where its albedo falls to `SOLID` of its own, so it has no skirt.
     """
-    light, albedo = fit.light, fit.sheets.albedo.cpu().numpy()
+    albedo = (fit.sheets.albedo * ~fit.sheets.stranded()).cpu().numpy()
     parts = [(number, part) for number, each in enumerate(albedo) for part in _parts(each)]
     parts.sort(key=lambda each: -each[1].sum())
     kept = torch.zeros_like(fit.sheets.albedo, dtype=torch.bool)
     for number, part in parts[:_MOST_PARTS]:
         where = torch.zeros_like(kept)
         where[number] = torch.from_numpy(part)
-        without = fit.unexplained + fit.predicted(light.held_out, where)
-        if significance(light, without, fit.unexplained) > _SURE:
+        if support(fit, where) > _SUPPORTED:
             kept |= where
     return kept
 

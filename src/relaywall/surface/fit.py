@@ -42,14 +42,31 @@ class Fit:
     rounds: int = 0
 
     @classmethod
-    def start(cls, light: Light, sheets: Sheets, material: str) -> "Fit":
-        """With the gain at which it predicts as much light as there is."""
+    def start(cls, light: Light, sheets: Sheets) -> "Fit":
         instrument = Instrument(light.wavelength, len(light.eyes.points)).to(light.device)
-        fit = cls(light, sheets, instrument, material, len(sheets.depth))
-        pairs = light.fitted[:: len(light.fitted) // _LEAST_BATCH + 1]
-        own = float(power(fit.predicted(pairs).cdouble()).mean(0) @ light.fine.double())
-        instrument.gain.data += math.log(float(light.signal @ light.fine) / own) / 2 if own else 0
-        return fit
+        return cls(light, sheets, instrument, "diffuse", len(sheets.depth))._scaled(light.signal)
+
+    def made_of(self, material: str) -> "Fit":
+        """Of another material, but as bright. What the last one needed of a falloff is undone."""
+        if material == self.material:
+            return self
+        other = dataclasses.replace(
+            self, material=material, instrument=copy.deepcopy(self.instrument)
+        )
+        other.instrument.fading.data.zero_()
+        return other._scaled(self._power())
+
+    def _power(self) -> Tensor:
+        pairs = self.light.fitted[:: len(self.light.fitted) // _LEAST_BATCH + 1]
+        return power(self.predicted(pairs).to(torch.complex128)).mean(0)
+
+    def _scaled(self, wanted: Tensor) -> "Fit":
+        """With the gain at which it predicts as much power as is `wanted`."""
+        own, theirs = (
+            float(k.double() @ self.light.fine.double()) for k in (self._power(), wanted)
+        )
+        self.instrument.gain.data += math.log(theirs / own) / 2 if own and theirs else 0
+        return self
 
     @torch.no_grad()
     def predicted(self, pairs: np.ndarray, where: Tensor | None = None) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor, fft
 from relaywall.analysis.gains import range_gain
 from relaywall.analysis.prediction import Surface
 from relaywall.analysis.view import View, fine_lattice
+from relaywall.core.depth_maps import STEEPEST
 from relaywall.core.grid import Grid
 from relaywall.operators.band import Band
 from relaywall.operators.scan_waves import ScanWaves
@@ -18,7 +19,7 @@ from relaywall.surface.light import Light
 from relaywall.surface.sheets import FAINT, SOLID, Sheets
 
 _REACH = 3  # pixels that an edge may advance in one round
-_GAP, _MOST_SHEETS = 3, 4  # wavelengths of depth with no surface, which part two sheets
+_GAP, _MOST_SHEETS = 2, 4  # wavelengths of depth with no surface, which part two sheets
 _FOCUS = 5.0  # times the median of the unexplained field
 
 
@@ -32,7 +33,11 @@ def _nearest_known(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, n
 
 def first_sheets(picture: Surface, grid: Grid, light: Light) -> Sheets:
     """A sheet for each range of depths in a picture, which may then go on behind the others."""
-    found = np.sort(picture.depth[np.isfinite(picture.depth)])
+    known = np.isfinite(picture.depth)
+    # A picture blends the depths where two surfaces meet, which would join them.
+    spans = ndimage.morphological_gradient(_nearest_known(picture.depth, known)[0], 3)
+    level = known & (spans < STEEPEST * picture.grid.pitch)
+    found = np.sort(picture.depth[level if level.any() else known])
     groups = np.split(found, 1 + np.flatnonzero(np.diff(found) > _GAP * light.wavelength))
     depths, albedo, brightness = [], [], []
     for group in sorted(groups, key=len, reverse=True)[:_MOST_SHEETS]:
@@ -67,7 +72,7 @@ def with_seeds(sheets: Sheets, light: Light, unexplained: Tensor) -> Sheets:
     rows = torch.zeros(capture.rows.shape, device=light.device)
     rows[light.fitted] = fft.irfft(unexplained, light.size)[:, : capture.time.bins]
     wave = Band(max(1.5 * light.wavelength, 2.5 * capture.time.bin_length), 0.4)
-    z = np.linspace(*grid.z[[0, -1]], math.ceil(6 * np.ptp(grid.z) / wave.wavelength) + 2)
+    z = np.linspace(grid.z[0], grid.z[-1], math.ceil(6 * np.ptp(grid.z) / wave.wavelength) + 2)
     coarse = Grid(grid.x[::2], grid.y[::2], z)
     if fine_lattice(capture.scan) and np.allclose(capture.scan.bounds[::-1, 0], grid.x[[0, -1]]):
         coarse = Grid(*View().lateral_axes(capture.scan), z)  # where an FFT can do it

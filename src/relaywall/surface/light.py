@@ -70,7 +70,9 @@ class Instrument(nn.Module):
 
     def summary(self) -> str:
         deviation, odds, tail = self.response.detach().exp().tolist()
-        width, tail = (1e12 * each / LIGHT_SPEED for each in (WIDTH_IN_DEVIATIONS * deviation, tail))
+        width, tail = (
+            1e12 * each / LIGHT_SPEED for each in (WIDTH_IN_DEVIATIONS * deviation, tail)
+        )
         return f"{width:.0f} ps wide, with {odds / (1 + odds):.0%} in a tail of {tail:.0f} ps"
 
 
@@ -100,7 +102,7 @@ class Light:
 
     @cached_property
     def fine(self) -> Tensor:
-        """The weight of each frequency. What is left out is a free, slow background for each pair."""
+        """The weight of each frequency. What is left out is each pair's slow background."""
         slow = max(_SLOW * self.capture.scan.size, 2 * self.wavelength)
         carried = (-((_FINEST * self.pitch * self.frequencies) ** 4)).exp()
         return carried * (1 - (-((slow * self.frequencies) ** 2)).exp()) ** 2

@@ -11,7 +11,7 @@ from relaywall.surface.sheets import SOLID, Patches, Sheets
 
 def seen_from(eyes: np.ndarray, sheets: Sheets, patches: Patches) -> Tensor | None:
     """(eye, patch): 1 where no solid part hides a patch. None if nothing is solid."""
-    grid, vertices, faces = sheets.grid, [], []
+    grid, vertices, faces = sheets.grid, list[np.ndarray](), list[np.ndarray]()
     for depth in sheets.depth.where(sheets.albedo > SOLID, torch.nan).cpu().numpy():
         # A pixel farther back, so that a rough sheet does not speckle itself.
         own, triangles = triangulated(depth + grid.pitch, grid.x, grid.y)

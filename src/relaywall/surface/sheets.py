@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from relaywall.core.grid import Grid
 
-SOLID, FAINT = 0.4, 0.15  # of a sheet's usual albedo
+SOLID, FAINT = 0.35, 0.15  # of a sheet's usual albedo
 _JUMP = 3.0  # a slope, past which two pixels hardly count as neighbours
 # In pitches: bends below the first cost their square, and those above the second their logarithm.
 _SLIGHT_BEND, _SHARP_BEND = 0.03, 0.1
@@ -55,6 +55,14 @@ class Sheets:
             slopes.append(weighted / (weights + 0.02))
         return torch.stack([*slopes, -torch.ones_like(self.depth)], -1)
 
+    def stranded(self) -> Tensor:
+        """The pixels that hang between two surfaces, with a jump on either side."""
+        across, down = (
+            pad(self.depth.diff(dim=axis), ends).abs() > _JUMP * self.grid.pitch
+            for axis, ends in ((2, (1, 1)), (1, (0, 0, 1, 1)))
+        )
+        return across[..., 1:] & across[..., :-1] | down[:, 1:] & down[:, :-1]
+
     def patches(self, where: Tensor) -> Patches:
         """One for each pixel that a (sheet, y, x) mask marks."""
         sheet, rows, columns = where.nonzero(as_tuple=True)
@@ -64,7 +72,9 @@ class Sheets:
         depth, albedo = (k.flatten().index_select(0, flat) for k in (self.depth, self.albedo))
         areas = facing.square().sum(1).sqrt()
         albedo = albedo * areas * (self.brightness * self.grid.pitch**2)[sheet]
-        return Patches(torch.stack([x[columns], y[rows], depth], 1), facing / areas[:, None], albedo)
+        return Patches(
+            torch.stack([x[columns], y[rows], depth], 1), facing / areas[:, None], albedo
+        )
 
     def roughness(self, live: Tensor) -> tuple[Tensor, Tensor]:
         """The albedo's total variation, and the depth's bending, for which a jump costs little."""

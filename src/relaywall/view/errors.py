@@ -30,8 +30,12 @@ def write_errors(
         ("Depth error", "mm too far", 1000 * errors[0], colormaps["coolwarm"], (-most, most)),
         ("Normal error", "degrees", errors[1], colormaps["viridis"], (0, 45)),
     )
-    for axes, (name, unit, values, colours, ends) in zip(figure.subplots(1, 3), panels, strict=True):
-        shown = draw_map(axes, name, values, result, colours.with_extremes(bad="black"), Normalize(*ends))
+    for axes, (name, unit, values, colours, ends) in zip(
+        figure.subplots(1, 3), panels, strict=True
+    ):
+        shown = draw_map(
+            axes, name, values, result, colours.with_extremes(bad="black"), Normalize(*ends)
+        )
         bar = figure.colorbar(shown, ax=axes, label=unit)
         if not unit:
             bar.set_ticks(range(len(_OUTLINES)), labels=list(_OUTLINES))

@@ -26,7 +26,7 @@ from relaywall.view.panels import (
 def write_overview(
     result: Reconstruction, title: str, path: Path | BinaryIO, dpi: int = 200
 ) -> None:
-    """Front, top and side views, any normals, the depth map and any other map, with axes in metres."""
+    """Front, top, side and any shaded view, the depth and other maps, with axes in metres."""
     count, volume = 4 + len(result.maps()) + (result.normals is not None), result.voxels()
     figure = Figure((3.35 * count, 3.7), dpi=dpi, layout="constrained")
     front, top, side, *others = figure.subplots(1, count)
