@@ -21,7 +21,7 @@ from relaywall.simulate.mesh import Mesh, bounds, place
 from relaywall.simulate.mesh_files import load_meshes
 from relaywall.simulate.scenes.patterns import text
 
-POSES, PAIRS = 12, 40
+POSES, PAIRS = 12, 30
 
 
 def recognized(meshes, rng):

@@ -63,7 +63,7 @@ def likeness(a, b):
 
 def relative_error(a, b):
     a, b = np.asarray(a), np.asarray(b)
-    return np.linalg.norm(a - b) / np.linalg.norm(b)
+    return np.linalg.norm(a - b) / (np.linalg.norm(b) or 1)
 
 
 def truth_of(points, result, blur=0.7):

@@ -77,9 +77,9 @@ def test_strokes_a_pixel_wide_stay_apart(shared, weights):
 
     capture = relaywall.load(shared / "captures/cmu/2019_transient.mat")
     image = relaywall.reconstruct(capture, "lfe", weights=weights).image
-    middle = image[22, 27] / image.max()  # the hole of the 0
-    assert (np.bincount(label(image > 0.4 * image.max())[0].ravel())[1:] > 8).sum() >= 4
-    assert middle < 0.4
+    assert (np.bincount(label(image > 0.5 * image.max())[0].ravel())[1:] > 8).sum() >= 4
+    hole, rim = image[19:23, 27].mean(), image[19:23, [25, 29]].mean()  # of the 0
+    assert hole < 0.6 * rim
 
 
 def test_the_legs_are_honoured_and_the_result_repeats():

@@ -60,6 +60,8 @@ def test_a_solid_comes_out_more_whole_than_by_auto():
     width = next(each for each in result.notes if "instrument response" in each).split()[5]
     assert float(width) == pytest.approx(120, rel=0.15)
     np.testing.assert_array_equal(np.isnan(result.normals).any(-1), np.isnan(result.depth))
+    again = relaywall.reconstruct(capture, "surface", **result.settings)
+    np.testing.assert_array_equal(again.depth, result.depth)
 
 
 @pytest.mark.parametrize(

@@ -204,7 +204,7 @@ SMALLEST = {
     ],
     "lfe_bands": [f"{ON_SCENES}network.width = 4\nnetwork.views = true\ntask.tilted = 1"],
     "unet3d": [f"{ON_SCENES}network.side = 32\nnetwork.channels = 2"],
-    "denoiser": [f"{ON_SCENES}network.levels = 3"],
+    "denoiser": [f"{ON_SCENES}network.levels = 4"],
     "refiner": [f"{ON_SCENES}task.count = 2\nnetwork.width = 4"],
     "recognizer": [f"{ON_SCENES}network.baselines = true"],
     "recognizer_bands": [f"{ON_SCENES}network.baselines = true\ntask.live = 1\ntask.pictures = 2"],

@@ -108,7 +108,7 @@ def _crop(target: np.ndarray) -> tuple[slice, ...]:
     if not target.any():
         return slice(None), slice(None)
     ends = [
-        (lit.min(), lit.max(), size)
+        (lit.min(), max(lit.max(), lit.min() + 1), size)
         for lit, size in zip(target.nonzero(), target.shape, strict=True)
     ]
     return tuple(

@@ -28,7 +28,8 @@ MATERIALS = ("diffuse", "glossy", "retroreflective")
 _USUAL_PIXELS, _MOST_PIXELS = (64, 112), 192
 _LEAST_PAIRS = 16
 _WHITE = 0.98  # the quantile of the albedo that the image shows as 1
-_LEAST_EVIDENCE = 5e4  # below it, most thinned real captures came out worse than by auto
+# Below either, thinned real captures came out worse than by auto.
+_LEAST_EVIDENCE, _LEAST_PHOTONS = 5e4, 1e5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,7 @@ class SurfaceFit(FreeGrid):
         # A fit is sharper than the scan's pitch.
         usual = np.clip(1.75 * len(capture.scan.separation) ** 0.5, *_USUAL_PIXELS)
         return {
+            "falloff": scene.falloff(),
             "depths": depths,
             "pixels": int(np.clip(4 * size / scene.wavelength, usual, _MOST_PIXELS)),
             "slices": self.slices_for(depths, scene.wavelength),
@@ -97,7 +99,8 @@ class SurfaceFit(FreeGrid):
             return _unfitted(picture, problem.grid, halves, "it has no first picture to start from")
         light = _light(problem, picture)
         sheets = first_sheets(picture, problem.grid, light)
-        if light.evidence < _LEAST_EVIDENCE:
+        photons = light.capture.rows.sum() if problem.raw.photons else np.inf
+        if light.evidence < _LEAST_EVIDENCE or photons < _LEAST_PHOTONS:
             return _unfitted(
                 picture, problem.grid, halves, "the light is too little to fit a surface"
             )
@@ -127,15 +130,14 @@ class SurfaceFit(FreeGrid):
         )
 
     def _first_picture(self, problem: Problem) -> tuple[Surface, Any]:
-        """`auto`'s, at the depths of its own choice that are within ours, and its halves."""
+        """`auto`'s, and its halves."""
         from relaywall.analysis.prediction import Surface
 
-        shared = {key: getattr(self, key) for key in ("x_range", "y_range", "falloff", "in_focus")}
+        shared = {key: getattr(self, key) for key in ("depths", "x_range", "y_range", "falloff")}
         method = Auto(**shared).tuned(problem.analysis)
         made: Any = method.solve(own := method.problem(problem.analysis))
         image, depth, _ = made.picture(own, method.threshold)
-        shown = (depth >= problem.grid.z[0]) & (depth <= problem.grid.z[-1])
-        return Surface(image, np.where(shown, depth, np.nan), own.grid), made.halves
+        return Surface(image, depth, own.grid), made.halves
 
 
 def _light(problem: Problem, picture: Surface) -> Light:

@@ -8,18 +8,12 @@ from torch.nn.functional import avg_pool2d, grid_sample
 from relaywall.core.grid import Grid
 from relaywall.networks.network import with_places
 from relaywall.networks.refiner import CONTEXT, UNet
-from relaywall.networks.region import REACH, SIDE, Region
+from relaywall.networks.region import REACH, Region
 
 _WIDTH = 12
 # In sizes of an object: votes this near agree on it, and those this far still belong to it.
-_AGREE, _BELONG = 0.25, 0.7
+_AGREE, _BELONG = 0.25, 0.6
 _LEAST_SHARE = 0.08  # of the largest object's pixels
-
-
-def cell_places(like: Tensor) -> Tensor:
-    """(2, row, column): the places of the votes across and down a region, from -1 to 1."""
-    ramp = (torch.arange(SIDE // 2).to(like) + 0.5) * 4 / SIDE - 1
-    return torch.stack(torch.meshgrid(ramp, ramp, indexing="xy"))
 
 
 class Grouping(nn.Module):

@@ -74,10 +74,10 @@ class BandRecognizer(LatticeNetwork):
         return self.lfe.is_confocal
 
     def adopt(self, other: Network) -> None:
-        """All but the features, which the task brings, and but the names of other classes."""
+        """All that both have, but for the last layer if their classes differ."""
         if not isinstance(other, BandRecognizer):
             return super().adopt(other)
-        kept = ("lfe.", *["classify."] * (other.design.classes != self.design.classes))
+        kept = ("classify.",) * (other.design.classes != self.design.classes)
         own, theirs = self.state_dict(), other.state_dict()
         return self.take(
             own | {k: theirs[k] for k in own.keys() & theirs.keys() if not k.startswith(kept)}

@@ -11,7 +11,7 @@ from relaywall.core.grid import Grid
 
 SIDE = 64
 REACH = 4 / 3  # of the object's window, so that training can shift and stretch it
-_DEVIATIONS = 2.3
+DEVIATIONS = 2.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def region_of_interest(
     spreads = [
         (share @ (axis - at) ** 2) ** 0.5 for (share, axis), at in zip(margins, middle, strict=True)
     ]
-    scale = float(_DEVIATIONS * max(spreads) + 2 * (grid.x[0] - grid.x[1]))
+    scale = float(DEVIATIONS * max(spreads) + 2 * (grid.x[0] - grid.x[1]))
     distance = float(
         np.quantile(surface.detach().cpu().numpy(), 0.5, weights=shares, method="inverted_cdf")
     )

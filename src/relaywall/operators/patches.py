@@ -99,7 +99,7 @@ def patch_light(
         points.new_zeros(pairs, 2, 4, dtype=torch.int32),
         points.new_full((pairs, 2, 4), 0.25),
     )
-    if not all(each.isfinite().all() for each in (patches, ends, origins)):
+    if points.is_cpu and not all(each.isfinite().all() for each in (patches, ends, origins)):
         raise InputError("patch_light got a NaN or an infinite value.")
     in_kernels = tuned and points.is_cpu and points.dtype == torch.float32
     light = (_InKernels.apply if in_kernels else _in_torch)(

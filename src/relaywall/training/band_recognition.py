@@ -46,7 +46,9 @@ Batch = tuple[list[int], list[int], list[Exposure]]
 
 @dataclass(frozen=True, kw_only=True)
 class BandRecognitionOptions(SceneOptions):
-    features: str = option("path", "LFE's weights, or a recognizer's.", f"{SHIPPED}lfe_bands")
+    features: str = option(
+        "path", "The LFE, or recognizer, that sees the kept scenes.", f"{SHIPPED}lfe_bands"
+    )
     pretrained: str | None = option("path", "A ResNet-18's safetensors, with timm's names.")
     unknown: tuple[str, ...] = option("names", "Labels that teach 'none of my classes'.", ())
     more_scenes: str | None = option("path", "A second set, of unknown objects.")
@@ -56,6 +58,7 @@ class BandRecognitionOptions(SceneOptions):
     live: int = option(
         "count", "Scenes a step through which the features learn too.", 0, limits=(0, 1e5)
     )
+    only_grouping: bool = option("switch", "Teach only which pixels are one object.", False)
 
 
 class BandRecognitionTask(Task):
@@ -72,6 +75,8 @@ class BandRecognitionTask(Task):
         features = load_network(options.features, ["lfe_bands", "recognizer_bands"])
         network.lfe.adopt(getattr(features, "lfe", features))
         network.lfe.requires_grad_(options.live > 0)
+        if options.only_grouping:
+            network.requires_grad_(False).grouping.requires_grad_(True)
         if options.pretrained:
             with reading(Path(options.pretrained)):
                 network.trunk.take_pretrained(load_file(options.pretrained))
@@ -167,7 +172,10 @@ class BandRecognitionTask(Task):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         (kept, pictures, exposures), network = batch, self.network
-        samples, losses, terms = [self.train[each] for each in kept], {}, list[Tensor]()
+        samples, terms = [self.train[each] for each in kept], list[Tensor]()
+        losses = {"grouping": _grouping_loss(network, samples)}
+        if self.options.only_grouping:
+            return losses
         for exposure in exposures:  # the pictures stay in training, since users see them
             sample, made = self._live(network, exposure)
             samples += sample
@@ -181,13 +189,16 @@ class BandRecognitionTask(Task):
         read = network({name: _worn(each[0]) for name, each in made_up.items()})
         for name, (logits, located) in read.items():
             losses[name] = head_loss(logits, located, *made_up[name][1:])
-        maps = [self.train[each].regions[END_TO_END].maps[PLAIN].float() for each in kept]
-        singles = torch.stack(maps).to(network.device)
-        return losses | {"grouping": grouping_loss(network.grouping, singles)}
+        return losses
 
     def validate(self, network: BandRecognizer) -> Validation:
         """It also sets each head's temperature, to that which makes these answers likeliest."""
         samples = self.held_out
+        if self.options.only_grouping:
+            with torch.random.fork_rng([]):
+                torch.manual_seed(0)
+                loss = float(_grouping_loss(network, samples))
+            return Validation(-loss, {"grouping": loss}, validate_heads(network, samples[:8]).sheet)
         if self.options.live:
             exposures = (
                 self._exposed(number, 1, index, np.random.default_rng([1, index]))
@@ -202,6 +213,11 @@ class BandRecognitionTask(Task):
             surprise = torch.stack([cross_entropy(logits / k, labels) for k in _TEMPERATURES])
             head.temperature.fill_(_TEMPERATURES[surprise.argmin()])
         return validate_heads(network, samples)
+
+
+def _grouping_loss(network: BandRecognizer, samples: list[Sample]) -> Tensor:
+    singles = torch.stack([each.regions[END_TO_END].maps[PLAIN].float() for each in samples])
+    return grouping_loss(network.grouping, singles.to(network.device))
 
 
 def _answer(truth: Truth) -> np.ndarray:
