@@ -14,6 +14,7 @@ def learns(output):
 
 
 ANSWERS = {
+    "fit_a_rig": lambda output: "centre [ 0.1  -0.05  0.6 ]" in output and "delay 0.03" in output,
     "reconstruct_arrays": lambda output: "(0.2, -0.1, 0.6) m" in output,
     "live_stream": lambda output: output.split()[1::3] == ["0.7", "0.8", "0.9", "1.0", "1.1"],
     "own_method": lambda output: "sharpened: depths 0.5" in output and "nothing" not in output,

@@ -9,7 +9,7 @@ from scenes import TIME, bright_depth, ell, likeness, patch, peak_near, truth_of
 
 import relaywall
 from relaywall import Scan, TimeAxis
-from relaywall.methods.registry import METHODS
+from relaywall.methods.registry import METHODS, OPTIONS
 from relaywall.operators.backprojection import Backprojection
 from relaywall.simulate.detector import Detector
 
@@ -90,6 +90,12 @@ def test_framing_leaves_the_choice_to_auto(framing):
     assert result.notes[-1].startswith("auto: ") and result.resolution and result.confidence.any()
     assert {name: result.settings[name] for name in framing} == framing
     assert likeness(result.image, truth_of(ell(), result, len(result.x) / 32)) > 0.8
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_methods_that_share_a_flag_mean_the_same_by_it(method):
+    own = METHODS[method].options()
+    assert own == {name: OPTIONS[name] for name in own}
 
 
 @pytest.mark.parametrize("name", ["learned", "lfe"])

@@ -22,7 +22,7 @@ CASES = [
     (method, kind)
     for method in ALL
     for kind in scans()
-    if method not in ("fk", "lct") or kind in ("confocal", "shuffled")
+    if method not in ("fk", "lct", "dlct") or kind in ("confocal", "shuffled")
 ]
 
 

@@ -137,7 +137,7 @@ def test_compare_draws_every_method_that_suits_the_scan(command):
     wide = matplotlib.image.imread("out/compare.png").shape[1]
     relaywall.save(render_scatterers(ell(), scans()["fixed laser"], TIME), "fixed.h5")
     output = command("compare", "fixed.h5", "--depths", "45cm,55cm")[1]
-    assert re.findall(r"(\w+) +skipped", output) == ["fk", "lct", "lfe"]
+    assert re.findall(r"(\w+) +skipped", output) == ["fk", "lct", "dlct"]
     assert matplotlib.image.imread("out/compare.png").shape[1] < 0.8 * wide
     assert "Use phasor" in command("compare", "fixed.h5", "--methods", "bp,F-K")[2]
     assert "None of these" in command("compare", "scan.h5", "--methods", "fk", "--snr", "1")[2]

@@ -18,7 +18,7 @@ from relaywall.core.options import option
 from relaywall.core.reconstruction import Views
 from relaywall.methods.banded import shared_bands
 from relaywall.methods.base import Method, Problem, Solution, choices_for_a_network
-from relaywall.preprocess.resample import for_wavelength, split_bins
+from relaywall.preprocess.resample import between_paths, for_wavelength, split_bins
 
 if TYPE_CHECKING:
     from relaywall.networks.pictures import Pictures
@@ -113,7 +113,8 @@ class LFE(Method):
             self.network(problem.analysis.cleaned.given).to(problem.device),
             problem.grid,
         )
-        if not problem.capture.rows.any():
+        paths = grid.path_range(problem.capture.scan.bounds)
+        if not between_paths(problem.capture, paths).rows.any():
             dark = np.zeros(grid.shape[1:], np.float32)
             return Solution(image=dark, depth=dark + np.nan)
         extra: dict[str, Any] = {}

@@ -48,9 +48,9 @@ class SurfaceFit(FreeGrid):
         "surface: diffuse, glossy or retroreflective. By default held-out light chooses.",
         choices=MATERIALS,
     )
-    smoothness: float | None = option(
+    stiffness: float | None = option(
         "number",
-        "surface: the weight of smoothness, about 1. By default held-out light sets it.",
+        "surface: the weight of its smoothness, about 1. By default held-out light sets it.",
         limits=(0.01, 100),
     )
 
@@ -88,7 +88,7 @@ class SurfaceFit(FreeGrid):
         raise InputError("surface takes seconds for each capture, so it cannot stream. Use auto.")
 
     def solve(self, problem: Problem) -> Solution:
-        from relaywall.surface.choices import SMOOTHNESSES, fitted, supported
+        from relaywall.surface.choices import STIFFNESSES, fitted, supported
         from relaywall.surface.fit import Fit
         from relaywall.surface.growth import first_sheets
 
@@ -109,7 +109,7 @@ class SurfaceFit(FreeGrid):
             light,
             sheets,
             [self.material] if self.material else materials,
-            [self.smoothness] if self.smoothness else SMOOTHNESSES,
+            [self.stiffness] if self.stiffness else STIFFNESSES,
         )
         first, kept = Fit.start(light, sheets).made_of(fit.material).advanced(0), supported(fit)
         if not kept.any() or fit.explained < first.explained:
@@ -124,7 +124,7 @@ class SurfaceFit(FreeGrid):
             image=np.minimum(albedo / np.quantile(albedo[albedo > 0], _WHITE), 1),
             depth=depth,
             halves=halves,
-            chosen={"material": fit.material, "smoothness": fit.smoothness},
+            chosen={"material": fit.material, "stiffness": fit.stiffness},
             notes=notes,
             extra={"normals": normals},
         )

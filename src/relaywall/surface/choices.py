@@ -1,4 +1,4 @@
-"""What held-out light decides of a fit: its material, its smoothness, its end and its mask."""
+"""What held-out light decides of a fit: its material, its stiffness, its end and its mask."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from relaywall.surface.fit import Fit
 from relaywall.surface.light import Light
 from relaywall.surface.sheets import FAINT, SOLID, Sheets
 
-SMOOTHNESSES = (2.5, 1.0, 0.4)
+STIFFNESSES = (2.5, 1.0, 0.4)
 _GROWING, _SEEDING, _LAST_ROUNDS = 4, (2,), 3
 _SURE, _SUPPORTED = 2.5, 5.0  # standard errors, among the blocks of the wall
 _LEAST_PIXELS, _MOST_PARTS = 4, 100
@@ -50,7 +50,7 @@ def best_of(fits: Sequence[Fit]) -> Fit:
 
 
 def fitted(
-    light: Light, sheets: Sheets, materials: Sequence[str], smoothnesses: Sequence[float]
+    light: Light, sheets: Sheets, materials: Sequence[str], stiffnesses: Sequence[float]
 ) -> Fit:
     """Each choice goes from the plainest, and a round depends on nothing but those before it."""
 
@@ -62,8 +62,8 @@ def fitted(
             tried.append(fit.made_of(material).advanced())
             yield tried[-1]
         fit, tried = best_of(tried).seeded(), []
-        for smoothness in smoothnesses:
-            tried.append(dataclasses.replace(fit, smoothness=smoothness).advanced().advanced(0.6))
+        for stiffness in stiffnesses:
+            tried.append(dataclasses.replace(fit, stiffness=stiffness).advanced().advanced(0.6))
             yield tried[-1]
         fit = best_of(tried)
         for _ in range(_LAST_ROUNDS):
@@ -72,7 +72,7 @@ def fitted(
             yield (fit := further)
         yield fit
 
-    count = len(materials) + _GROWING + len(smoothnesses) + _LAST_ROUNDS + 1
+    count = len(materials) + _GROWING + len(stiffnesses) + _LAST_ROUNDS + 1
     for _, fit in zip(track(range(count), "Fitting the surface"), rounds(), strict=False):
         last = fit
     return last

@@ -28,7 +28,7 @@ _LEVELS = 4  # of the pyramid that holds a round's change of depth, so that wide
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """After so many `rounds`. `smoothness` weighs the roughness of the `sheets`.
+    """After so many `rounds`. `stiffness` weighs the roughness of the `sheets`.
 
     The first `separate` sheets each have their own brightness; seeds go by the first one's.
     """
@@ -38,7 +38,7 @@ class Fit:
     instrument: Instrument
     material: str
     separate: int
-    smoothness: float = 1.0
+    stiffness: float = 1.0
     rounds: int = 0
 
     @classmethod
@@ -126,7 +126,7 @@ class Fit:
         with torch.no_grad():
             weights = len(light.fitted) * light.weights(misfit(sheets))
         # A model is never exact, so the priors must grow with the light, if more slowly.
-        stiffness = self.smoothness * float(light.signal @ weights) ** 0.5
+        prior_weight = self.stiffness * float(light.signal @ weights) ** 0.5
         count, rows, columns = live.shape
         sizes = [(count, 1, max(2, rows >> k), max(2, columns >> k)) for k in range(_LEVELS)]
         levels = [sheets.depth.new_zeros(each).requires_grad_() for each in sizes]
@@ -148,7 +148,7 @@ class Fit:
             variation, bending = (current := moved()).roughness(live)
             prior = _VARIATION * variation + _BENDING * bending + _AREA * albedo.sum()
             adam.zero_grad()
-            (misfit(current) @ weights + stiffness * prior).backward()
+            (misfit(current) @ weights + prior_weight * prior).backward()
             adam.step()
             albedo.data.clamp_(0, _BRIGHTEST).mul_(live)
         whole.depth[:, *box], whole.albedo[:, *box] = moved().depth.detach(), albedo.detach()
