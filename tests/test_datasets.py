@@ -12,10 +12,10 @@ from scenes import bright_depth, relative_error
 
 import relaywall
 from relaywall import RelaywallError
+from relaywall.core.ranks import rank_and_size
 from relaywall.datasets.drawing import SceneSource
 from relaywall.datasets.reading import TransientDataset
 from relaywall.datasets.recipe import Recipe
-from relaywall.datasets.writing import rank_and_size
 from relaywall.simulate.mesh import bounds
 from relaywall.simulate.scenes.collection import collection
 from relaywall.simulate.scenes.library import built_in, split_by_family

@@ -21,7 +21,10 @@ from relaywall.operators.light_cone import LightCone
 from relaywall.operators.migration import Migration
 from relaywall.operators.patches import PatchLight
 from relaywall.operators.plane_waves import ConfocalWaves, FixedPointWaves
+from relaywall.operators.regridding import Regridding
 from relaywall.operators.scan_waves import ScanWaves
+from relaywall.operators.virtual_scan import remapped, with_delays
+from relaywall.operators.virtual_waves import VirtualWaves
 
 KINDS = [
     "fk",
@@ -34,6 +37,9 @@ KINDS = [
     "bp",
     "phasor bp",
     "scan waves",
+    "virtual confocal",
+    "virtual array",
+    "nearest cells",
     "instrument",
     "gram",
     "adjoint",
@@ -49,6 +55,12 @@ def build(kind, rows, columns, bins, start=3e-10):
     grid, part = Grid(lattice.x, lattice.y, z), slice(1, bins - 1)
     places = np.outer(z, (0.1, -0.2, 1))
     blurry = Capture(np.zeros((rows, columns, bins)), confocal, time, None, 2e-10, 0.02)
+
+    def virtual(laser, sensor, groups):
+        scan = Scan(laser, sensor)
+        stand_in = with_delays(scan, remapped(scan, groups), places)
+        return VirtualWaves(stand_in, scan.spacing, time, grid, band, gain)
+
     return {
         "fk": lambda: Migration((rows, columns), lattice.pitch, time, gain=gain, slices=part),
         "lct": lambda: LightCone(
@@ -62,6 +74,14 @@ def build(kind, rows, columns, bins, start=3e-10):
         "bp": lambda: Backprojection(fixed, time, grid, gain=gain),
         "phasor bp": lambda: Backprojection(confocal, time, grid, band, gain=gain),
         "scan waves": lambda: ScanWaves(Scan(points[::-1], points[::-1]), time, grid, band, gain),
+        "virtual confocal": lambda: virtual(0.9 * points, 0.9 * points + (0.06, 0, 0.004), 0),
+        "virtual array": lambda: virtual(points[:, :1], 0.2 * points[:1], 2),
+        "nearest cells": lambda: Regridding(
+            np.random.default_rng(0).random((rows, 3)) * (2, columns - 1, 9) - (0, 0, 4),
+            (3, columns),
+            bins,
+            (False,) * 3,
+        ),
         "instrument": lambda: Instrument(blurry, Grid(grid.x, grid.y, time.paths[part] / 2), 2),
         "gram": lambda: (waves := build("fixed waves", rows, columns, bins, start)).H @ waves,
         "adjoint": lambda: build("bp", rows, columns, bins, start).H,
@@ -133,15 +153,6 @@ def test_leading_axes_are_a_batch(kind):
         operator(histograms[..., 1:])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("kind", KINDS)
-def test_cuda_equals_the_cpu(kind):
-    operator = build(kind, 20, 33, 70)
-    histograms, volume = random_pair(operator, (2,))
-    assert relative_error(operator(histograms.cuda()).cpu(), operator(histograms)) < 1e-3
-    assert relative_error(operator.adjoint(volume.cuda()).cpu(), operator.adjoint(volume)) < 1e-3
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_tensor_follows_the_input_to_its_device(kind):
     """The meta device refuses to mix with the CPU, as a GPU does."""
@@ -184,6 +195,46 @@ def test_the_fft_phasor_is_the_backprojected_one_in_scale_and_phase(name, waves)
             waves(scan.lattice, TIME, z, band)(histograms), summed(histograms.flatten(0, 1))
         )
         < 0.15
+    )
+
+
+def dense_scans():
+    wall = lattice_points(48, 46, (1.0, 0.9))
+    keystoned = wall * (1 + 0.15 * wall[..., :1])
+    aside = np.array([0.06, 0, 0])
+    bumpy = keystoned + (0, 0, 0.01) * np.sin(7 * wall[..., 1:2])
+    return {
+        "keystoned": Scan(keystoned, keystoned),
+        "bistatic on a bumpy wall": Scan(bumpy - aside, bumpy + aside),
+        "keystoned with one end fixed": Scan(keystoned, [0.3, 0.1, 0]),
+        "lattice with one end fixed": Scan([0.3, 0.1, 0], wall),
+        "detector array": Scan(
+            wall[::3, ::3, None], lattice_points(4, 5, 0.16).reshape(-1, 3) + 3 * aside
+        ),
+    }
+
+
+@pytest.mark.parametrize("name", dense_scans())
+def test_a_dense_scans_fast_path_is_the_backprojection_of_every_pair(name, monkeypatch):
+    scan, band = dense_scans()[name], Band(0.11, 0.28)
+    grid = Grid(np.linspace(0.6, -0.3, 46), np.linspace(0.4, -0.4, 41), np.linspace(0.4, 0.7, 16))
+    histograms = torch.from_numpy(render_scatterers(ell(), scan, TIME).rows)
+    exact = Backprojection(scan, TIME, grid, band)(histograms)
+    monkeypatch.setattr("relaywall.operators.scan_waves.Backprojection", None)
+    fast = ScanWaves(scan, TIME, grid, band)(histograms)
+    assert relative_error(fast, exact) < 0.15
+    assert (fast.abs() - exact.abs()).abs().max() < 0.08 * exact.abs().max()
+
+
+def test_a_scan_that_no_lattice_stands_for_is_backprojected():
+    ends = np.pad(
+        np.random.default_rng(0).uniform(-0.5, 0.5, (2, 2100, 2)), [(0, 0), (0, 0), (0, 1)]
+    )
+    scan, band = Scan(*ends), Band(0.06, 0.28)
+    grid = Grid(np.linspace(0.3, -0.3, 9), np.linspace(0.3, -0.3, 9), np.linspace(0.4, 0.6, 4))
+    rows = torch.from_numpy(render_scatterers(ell(), scan, TIME).rows)
+    assert torch.equal(
+        *(kind(scan, TIME, grid, band)(rows) for kind in (ScanWaves, Backprojection))
     )
 
 

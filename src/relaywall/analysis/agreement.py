@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from relaywall.core.grid import Grid
+from relaywall.core.windows import tukey
 
 # Halves that correlate by a third make a whole whose signal equals its noise.
 _LEAST_CORRELATION = 1 / 3
@@ -43,10 +44,8 @@ class SplitPictures(NamedTuple):
         It is twice the shortest period that the halves share, by their Fourier ring correlation:
         a dip between two dots needs that period's harmonic, and not just a trace of it.
         """
-        from scipy.signal.windows import tukey
-
         shape = self.first.shape
-        window = np.outer(*(tukey(size + 2, 0.3)[1:-1] for size in shape))
+        window = np.outer(*(tukey(size, 0.3) for size in shape))
         a, b = (np.fft.fft2(above_floor(each) * window) for each in self[:2])
         ky, kx = map(np.fft.fftfreq, shape, self.grid.pitches)
         side = max(np.multiply(shape, self.grid.pitches))

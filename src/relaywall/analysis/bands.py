@@ -23,7 +23,7 @@ from relaywall.core.scan import Scan
 from relaywall.operators.band import Band
 from relaywall.operators.linear import require_device_memory
 from relaywall.operators.scan_waves import ScanWaves
-from relaywall.optim.smoothing import blurred
+from relaywall.optim.smoothing import blurred, sideways
 from relaywall.preprocess.resample import between_paths, for_wavelength
 
 # In pitches.
@@ -205,19 +205,13 @@ class _Shells:
         self.gains[:finest], self.gains[:, 0] = 0, 0
 
     def analyse(self, fields: Tensor) -> Tensor:
-        return fft.fft(_sideways(fields * self._taper, self._rows, self._columns), self._size, -3)
+        return fft.fft(sideways(fields * self._taper, self._rows, self._columns), self._size, -3)
 
     def along_depth(self, spectrum: Tensor) -> Tensor:
         return fft.ifft(spectrum, dim=0)[self._inner]
 
     def synthesise(self, spectrum: Tensor) -> Tensor:
-        return _sideways(self.along_depth(spectrum), self._rows.T, self._columns.T)
-
-
-def _sideways(volume: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    return torch.complex(
-        *(rows @ part.contiguous() @ columns.T for part in (volume.real, volume.imag))
-    )
+        return sideways(self.along_depth(spectrum), self._rows.T, self._columns.T)
 
 
 def _rise(count: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from relaywall.analysis.view import View, bin_depths, fine_lattice, points_to_me
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture, sampled
 from relaywall.operators.band import Band
-from relaywall.operators.scan_waves import ScanWaves
+from relaywall.operators.scan_waves import LEAST_PAIRS, ScanWaves
 from relaywall.preprocess.noise import noise_variance
 from relaywall.preprocess.resample import downsample, for_wavelength
 
@@ -79,6 +79,8 @@ def measure_focus(
     pixels = None
     if not (fine_lattice(scan) and view.x_range is view.y_range is None):
         pixels = int(np.clip(3 * scan.size / wavelength, *_PIXELS))
+    elif not scan.is_confocal and len(scan.separation) >= LEAST_PAIRS:  # each pixel costs
+        pixels = max(int(min(2.5 / wavelength, 1 / scan.spacing) * scan.size), _PIXELS[0])
     slices = max(8, math.ceil(4 * (depths[1] - depths[0]) / wavelength))
     grid, band = (
         View(depths, view.x_range, view.y_range, pixels, slices).grid(coarse),
@@ -128,10 +130,12 @@ def waves_at(
     # White noise comes through the band with the square of its pulse as weights.
     envelope = fft.rfft(np.abs(fft.ifft(response, size)) ** 2)
     variances = fft.irfft(fft.rfft(noise_variance(rows), size) * envelope, size)
-    paths = sum(np.linalg.norm(ends[chosen, None] - voxels, axis=-1) for ends in capture.scan.pairs)
-    bins, fractions = np.divmod((paths - time.start_length) / time.bin_length, 1)
+    ways = (ends[chosen].T[..., None] - voxels.T[:, None] for ends in capture.scan.pairs)
+    paths = sum(np.sqrt(np.einsum("knv,knv->nv", way, way)) for way in ways)
+    bins = np.floor(places := (paths - time.start_length) / time.bin_length)
     recorded = (bins >= -spare) & (bins < time.bins + spare)
-    turns = np.exp(2j * np.pi * (fractions - 0.5) * time.bin_length / band.wavelength)
+    angles = (2 * np.pi * (places - bins - 0.5) * time.bin_length / band.wavelength).astype("f4")
+    turns = np.cos(angles) + 1j * np.sin(angles)
     waves, variances = (
         np.take_along_axis(each, bins.astype(int) % size, 1) * recorded.astype(float)
         for each in (waves, variances)

@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 import torch
 from scipy import fft
-from scipy.signal.windows import tukey
 
 from relaywall.analysis.bands import SHELL_WIDTH, WAVELENGTHS, used_paths
 from relaywall.analysis.gains import DIFFUSE, range_gain
@@ -22,6 +21,7 @@ from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture, sampled
 from relaywall.core.grid import Grid
 from relaywall.core.scan import Scan
+from relaywall.core.windows import tukey
 from relaywall.operators.backprojection import Backprojection
 from relaywall.preprocess.noise import noise_variance
 from relaywall.preprocess.resample import between_paths, for_wavelength
@@ -90,7 +90,7 @@ class HeldOutLight:
         self._split = split.changed(shortened)
         self._points = None if split.points is None else split.points[pairs]
         time = self._split.capture.time
-        self._window = tukey(time.bins + 2, 0.2)[1:-1].astype(np.float32)
+        self._window = tukey(time.bins, 0.2).astype(np.float32)
         self._transform = partial(fft.rfft, n=fft.next_fast_len(time.bins, real=True))
         frequencies = fft.rfftfreq(fft.next_fast_len(time.bins, real=True), time.bin_length)
         wavelengths = np.maximum(WAVELENGTHS * grid.pitch, 2 * time.bin_length)

@@ -1,5 +1,6 @@
 """The `relaywall` command. One module a command; heavy imports wait until one runs."""
 
+import gc
 import io
 import os
 import signal
@@ -26,6 +27,7 @@ from relaywall.cli.score import score
 from relaywall.cli.simulate import simulate
 from relaywall.cli.train import train
 from relaywall.cli.view import view
+from relaywall.core.devices import GPU_IS_FULL, is_gpu_full
 from relaywall.core.errors import RelaywallError
 
 app = App(
@@ -68,6 +70,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
         complain(error)
     except MemoryError:
         complain("The memory ran out. Narrow --depths, raise --rebin or use --downsample.")
+    except RuntimeError as error:
+        if not is_gpu_full(error):
+            raise
+        complain(GPU_IS_FULL)
     except BrokenPipeError:  # the reader has seen enough
         pass
     except OSError as error:  # files are written whole elsewhere; this is mostly the printed text
@@ -80,7 +86,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # Imports make a million objects that stay, and looking through them again takes a second.
+    gc.set_threshold(100_000)
     status = run()
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # Python would try again at exit, and print a traceback

@@ -8,7 +8,7 @@ from relaywall.cli.flags import Names, ReadingFlags, SolvingFlags, solving_optio
 from relaywall.cli.method_names import typed_methods
 from relaywall.cli.reading import origin_of_capture, read_and_say, with_empty_room
 from relaywall.cli.results import write_and_say
-from relaywall.core.devices import choose_device
+from relaywall.core.devices import choose_device, on_either
 from relaywall.io.outputs import named_file, require_writable
 
 
@@ -44,7 +44,11 @@ def compare(
     loaded = read_and_say(file, typed(reading))
     capture, origin = loaded.capture, origin_of_capture(loaded)
     options = with_empty_room(options, typed(reading))
-    results, skipped, shared = comparison.compare(capture, named, options, choose_device(device))
+    on_gpu, on_cpu = (
+        partial(comparison.compare, capture, named, options, choose_device(each))
+        for each in (device, "cpu")
+    )
+    results, skipped, shared = on_either(device, on_gpu, on_cpu)
     say(f"  cleaning and analysis, shared by all: {shared:.2f} s")
     for result, seconds in results:
         say(f"  {result.method:10}{seconds:7.3f} s{'' if result.found else '  nothing found'}")

@@ -5,6 +5,7 @@ from pathlib import Path
 from relaywall.cli.console import say
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import InputError
+from relaywall.core.ranks import rank_and_size
 
 
 def dataset(recipe: Path, /, *, out: Path, workers: int = 2, device: str = "auto") -> None:
@@ -23,7 +24,7 @@ def dataset(recipe: Path, /, *, out: Path, workers: int = 2, device: str = "auto
     """
     from relaywall.datasets.drawing import SceneSource
     from relaywall.datasets.recipe import Recipe
-    from relaywall.datasets.writing import rank_and_size, write_dataset
+    from relaywall.datasets.writing import write_dataset
 
     if not 1 <= workers <= 1024:
         raise InputError("--workers must be from 1 to 1024.")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from relaywall.cli.reading import is_unchanged, origin_of_capture, said, stamp, 
 from relaywall.cli.results import result_names, save_and_report
 from relaywall.cli.sequences import ANIMATION, reconstruct_sequence
 from relaywall.core.errors import InputError, RelaywallError, suggest
+from relaywall.core.ranks import rank_and_size
 from relaywall.io.exports import EXPORTS
 from relaywall.io.loading import Frames, read
 from relaywall.io.outputs import require_writable
@@ -64,7 +65,7 @@ def reconstruct(
     Parameters
     ----------
     files
-        Capture files, or .toml descriptions.
+        Capture files, or .toml descriptions. The ranks of torchrun or srun share them out.
     out
         The folder for the results. With several files, each gets a folder within it.
     method
@@ -108,7 +109,8 @@ def reconstruct(
         return 0
     tally: Counter[str] = Counter()
     failed = []
-    for file, folder in _folders(files, out).items():
+    rank, ranks = rank_and_size()
+    for file, folder in list(_folders(files, out).items())[rank::ranks]:
         if not force and _is_finished(file, folder, request):
             say(f"{file}: already finished, in {folder}")
             tally["skipped"] += 1
@@ -120,7 +122,8 @@ def reconstruct(
             complain(error if str(file) in str(error) else f"{file}: {error}")
             failed.append(str(file))
     names = f": {', '.join(failed)}" if failed else ""
-    say(f"{tally['done']} done, {tally['skipped']} skipped, {len(failed)} failed{names}")
+    share = f"rank {rank} of {ranks}: " * (ranks > 1)
+    say(f"{share}{tally['done']} done, {tally['skipped']} skipped, {len(failed)} failed{names}")
     return 1 if failed else 0
 
 
@@ -168,11 +171,13 @@ def _exports(given: list[str] | None) -> list[str]:
 def _folders(files: list[Path], out: Path) -> dict[Path, Path]:
     """A folder for each file, named after it, and after as much of its path as tells it apart."""
     wholes = {Path(os.path.normpath(file.absolute())): file for file in files}
-    names = {}
+    namesakes = defaultdict[str, Counter[Path]](Counter)
+    for whole in wholes:
+        namesakes[whole.stem.lower()][whole.parent] += 1
+    names, common = {}, {stem: os.path.commonpath([*each]) for stem, each in namesakes.items()}
     for whole, file in wholes.items():
-        namesakes = [other for other in wholes if other.stem.lower() == whole.stem.lower()]
-        above = whole.parent.relative_to(os.path.commonpath([other.parent for other in namesakes]))
-        siblings = sum(other.parent == whole.parent for other in namesakes)
+        above = whole.parent.relative_to(common[whole.stem.lower()])
+        siblings = namesakes[whole.stem.lower()][whole.parent]
         name = (
             whole.stem if siblings == 1 and whole.stem.strip(". ") else whole.name.replace(".", "_")
         )

@@ -28,6 +28,10 @@ class TooBigError(RelaywallError):
     """A job needs more memory than there is."""
 
 
+class DeviceFullError(TooBigError):
+    """A job needs more memory than the GPU has."""
+
+
 class DivergedError(RelaywallError):
     """Training has blown up."""
 

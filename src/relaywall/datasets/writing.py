@@ -2,40 +2,19 @@
 
 import hashlib
 import json
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
-from relaywall.core.errors import InputError, OutputError
+from relaywall.core.errors import OutputError
 from relaywall.core.progress import track
 from relaywall.core.signature import signature
 from relaywall.datasets import shards
 from relaywall.datasets.drawing import Example, SceneSource
 from relaywall.io.outputs import remove_leftovers, require_writable, write_whole
 from relaywall.simulate.scenes.library import SPLITS
-
-
-def rank_and_size() -> tuple[int, int]:
-    """This process's place among those that torchrun or srun started."""
-    # A batch script has SLURM_NTASKS too, though it runs alone; only a step's count is of peers.
-    counted = "SLURM_STEP_NUM_TASKS" if "SLURM_STEP_NUM_TASKS" in os.environ else "SLURM_NTASKS"
-    alone = (
-        counted == "SLURM_NTASKS"
-        and "SLURM_JOB_ID" in os.environ
-        and "SLURM_STEP_ID" not in os.environ
-    )
-    for names in (("RANK", "WORLD_SIZE"), *[("SLURM_PROCID", counted)] * (not alone)):
-        rank, size = (os.environ.get(name, "") for name in names)
-        if rank and size:
-            if not (rank.isdecimal() and size.isdecimal() and int(rank) < int(size)):
-                raise InputError(
-                    f"{names[0]}={rank} is no rank among {names[1]}={size}. Correct or unset them."
-                )
-            return int(rank), int(size)
-    return 0, 1
 
 
 def start_dataset(source: SceneSource, folder: Path) -> None:

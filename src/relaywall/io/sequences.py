@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from relaywall.core.reconstruction import AXES, GRID_AXES, Reconstruction
-from relaywall.io.outputs import append, new_hdf5
+from relaywall.io.outputs import PACKED, append, new_hdf5
 from relaywall.io.results import FOUND, RECORDS, as_fields, as_json, record_of
 
 
@@ -25,7 +25,8 @@ def write_sequence(
             append(file, FOUND, result.found)
             for name, value in result.arrays().items():
                 if name not in GRID_AXES:
-                    append(file, name, value, at=count - 1, fillvalue=np.nan)
+                    value = _rounded(value) if name == "volume" else value
+                    append(file, name, value, at=count - 1, fillvalue=np.nan, **PACKED)
             records.resize(count, 0)
             records[-1] = as_json(
                 {
@@ -38,6 +39,12 @@ def write_sequence(
             file[name].resize(count, 0)
         file.update({name: getattr(result, name) for name in GRID_AXES})
         file.attrs.update(record_of(result, source) | {"settings": as_json(dict(settings()))})
+
+
+def _rounded(volume: np.ndarray) -> np.ndarray:
+    """To a 256th of the power of two below its peak, so that what is left of it packs well."""
+    step = 2.0 ** (np.floor(np.log2(float(volume.max()) or 1)) - 8)
+    return np.rint(volume / np.float32(step)) * np.float32(step)
 
 
 def sequence_results(path: Path) -> Iterator[Reconstruction]:

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -70,9 +70,22 @@ def _call(builder: Any, name: str, values: list[Any], result: Any = _FLOATS) -> 
 
 
 def _define_operator(symbols: tuple[Any, Any], instruction: str) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    """Lowered directly: an overload would compile a function for each pair of types."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b = (
+            _widen(context, builder, *each) for each in zip(values, signature.args, strict=True)
+        )
+        return getattr(builder, instruction)(a, b, flags=["contract"])
+
     for symbol in symbols:
-        overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+        type_callable(symbol)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
+        for kinds in (
+            (_LanesType, _LanesType),
+            (_LanesType, types.Number),
+            (types.Number, _LanesType),
+        ):
+            lower_builtin(symbol, *kinds)(generate)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")

@@ -89,13 +89,14 @@ def filter_lattice(
     bases: tuple[LineBasis, LineBasis],
     padded_shape: tuple[int, int],
     make_step: Callable[[], LineStep],
+    dark: np.ndarray,
     finish: Finish,
     take_root: bool = False,
 ) -> None:
     """Transform `source`, apply a step to each column frequency's slab, and transform back.
 
     Both arrays are (row, sample, column) views of any strides. A slab is (row frequency, 2,
-    coefficient), changed in place. No transform is normalised.
+    coefficient), changed in place; it is zero in the `dark` columns. No transform is normalised.
     """
     rows, _, columns = source.shape
     shape = spectrum_shape(rows, padded_shape[1], *bases)
@@ -114,6 +115,9 @@ def filter_lattice(
         down, step = Transform(padded_shape[0]), make_step()
         slab = workspace(padded(padded_shape[0]), 2, spectrum.shape[-1])[: padded_shape[0]]
         for column in items:
+            if dark[column]:
+                spectrum[:, column, :, : padded(bases[1].count)] = 0
+                continue
             down(spectrum[:, column, :, : padded(bases[0].count)], slab)
             step(slab, column)
             down(slab[..., : padded(bases[1].count)], spectrum[:, column], inverse=True)

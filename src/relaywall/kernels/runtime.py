@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import logging
 import math
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,6 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.core import event
 
 from relaywall.core.progress import track
 
@@ -57,6 +60,33 @@ def sources_stamp() -> str:
     return hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()
 
 
+class _Notice(event.Listener):
+    """Says once why the first run is slow. Code from the cache raises no such event."""
+
+    is_said = False
+
+    def on_start(self, _: object) -> None:
+        if not _Notice.is_said:
+            _Notice.is_said = True
+            logging.getLogger("relaywall").warning(
+                "Compiling the solvers for this processor. It takes some seconds, this once."
+            )
+
+    def on_end(self, _: object) -> None:
+        return
+
+
+def _after_fork() -> None:
+    """OpenMP's threads do not outlive a fork, and torch would wait for them for ever."""
+    global _COMPILING
+    _COMPILING = threading.Lock()
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def _compiled(function: Callable[..., None], signature: str) -> Callable[..., None]:
     dispatcher = numba.njit(**_OPTIONS)(function)
     # With nowhere to write, or a full disk, the code is compiled each time.
@@ -64,7 +94,7 @@ def _compiled(function: Callable[..., None], signature: str) -> Callable[..., No
         dispatcher.enable_caching()
         # numba looks only at the kernel's own file, and would keep code from outdated helpers.
         dispatcher._cache._cache_file._source_stamp = sources_stamp()
-    with suppress(OSError):
+    with suppress(OSError), event.install_listener("numba:compile", _Notice()):
         dispatcher.compile(f"void({signature})")
     dispatcher.disable_compile()
     return dispatcher

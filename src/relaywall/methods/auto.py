@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 from relaywall.analysis.analysis import Analysis
+from relaywall.analysis.scene import CLEAN_SNR
 from relaywall.analysis.view import fine_lattice, mirrored_axis
 from relaywall.core.capture import Capture
 from relaywall.core.progress import track
@@ -55,6 +56,8 @@ class Auto(FreeGrid):
             needed = math.ceil(math.sqrt(scan.lattice.order.size) / MOST_PIXELS)
             if (needed := min(needed, min(scan.lattice.order.shape) // LEAST_PIXELS)) > merge:
                 merge, others = needed, [Phasor(**options)]
+                if _outresolves(analysis, merge):
+                    return others
         if not fine_lattice(scan) and len(scan.separation) <= _MOST_INVERTED_PAIRS:
             others = [TV(**options)]
         # The first stands for multiband too, which is its picture at a blend of 0.
@@ -66,3 +69,13 @@ class Auto(FreeGrid):
     def for_any_frame(self, capture: Capture, finest: float) -> Method:
         """Choosing would cost more than a frame, so a stream takes the phasor field."""
         return Phasor(**self.given()).for_any_frame(capture, finest)
+
+
+def _outresolves(analysis: Analysis, merge: int) -> bool:
+    """Whether the light is clean at a wavelength below the finest band of a merged lattice."""
+    from relaywall.analysis.bands import WAVELENGTHS
+
+    scan, scene = analysis.capture.scan, analysis.scene
+    assert scene
+    finest = WAVELENGTHS[int(not scan.is_confocal)] * merge * scan.spacing
+    return scene.snr >= CLEAN_SNR and scene.wavelength < finest

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from relaywall.analysis.gains import backprojection_gains
 from relaywall.analysis.scene import BANDWIDTH, Scene
 from relaywall.analysis.view import fine_lattice
@@ -12,11 +14,14 @@ from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture
 from relaywall.core.grid import Grid
 from relaywall.core.options import option
+from relaywall.methods.base import Problem, Solution
 from relaywall.methods.free_grid import FreeGrid
 from relaywall.methods.solver import Plan, Solver
 
 if TYPE_CHECKING:
     import torch
+
+    from relaywall.operators.linear import LinearOperator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,12 +64,44 @@ class Phasor(FreeGrid, Solver):
     def bins_to_merge(self, capture: Capture, finest: float) -> int:
         return super().bins_to_merge(capture, min(finest, self.wavelength or finest))
 
-    def plan(self, like: Capture, grid: Grid, device: torch.device) -> Plan:
+    def plan(self, like: Capture, grid: Grid, device: torch.device) -> _Waves:
         from relaywall.operators.band import Band
         from relaywall.operators.scan_waves import ScanWaves
 
         assert self.falloff is not None and self.wavelength is not None
         time_gain, voxel_gain = backprojection_gains(like, grid, self.falloff)
         band, gain = Band(self.wavelength, self.bandwidth), on_device(voxel_gain, device)
-        waves = ScanWaves(like.scan, like.time, grid, band, time_gain)
-        return lambda rows: waves.magnitude(on_device(rows, device)).mul_(gain)
+        return _Waves(ScanWaves(like.scan, like.time, grid, band, time_gain), gain)
+
+    def solve(self, problem: Problem) -> Solution:
+        """The field is linear, so those of the light and of its noise give the halves' too."""
+        if not self.confidence:
+            return super().solve(problem)
+        plan = self._planned(problem)[1]
+        assert isinstance(plan, _Waves)
+        volume = plan.brightness(self._fields(problem, plan)[0])
+        return Solution(volume, halves=lambda: self.halves(problem, plan))
+
+    def _half(self, problem: Problem, plan: Plan, half: int) -> np.ndarray:
+        assert isinstance(plan, _Waves)
+        whole, noise = self._fields(problem, plan)
+        return plan.brightness(whole - noise if half else whole + noise)
+
+    def _fields(self, problem: Problem, plan: _Waves) -> list[torch.Tensor]:
+        def solve() -> list[torch.Tensor]:
+            both = problem.capture, problem.split.noise
+            return [plan.operator(on_device(each.rows, problem.device)) for each in both]
+
+        return problem.analysis.shared((self, "fields"), solve)
+
+
+@dataclass(frozen=True)
+class _Waves:
+    operator: LinearOperator
+    gain: torch.Tensor
+
+    def __call__(self, rows: np.ndarray) -> torch.Tensor:
+        return self.operator.magnitude(on_device(rows, self.gain.device)).mul_(self.gain)
+
+    def brightness(self, field: torch.Tensor) -> np.ndarray:
+        return np.abs(field.cpu().numpy()) * self.gain.cpu().numpy()

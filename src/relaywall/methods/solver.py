@@ -52,16 +52,12 @@ class Solver(Method):
         return SplitPictures(first, second, problem.grid)
 
     def half_surface(self, problem: Problem) -> Surface:
-        volume = self._half(problem, self._planned(problem)[1], 0).copy()
+        volume = self._half(problem, self._planned(problem)[1], 0)
         return surface_of(volume, problem.grid, problem.capture.scan)
 
     def _half(self, problem: Problem, plan: Plan, half: int) -> np.ndarray:
-        def solve() -> np.ndarray:
-            split = problem.split.changed(partial(self.trimmed, grid=problem.grid))
-            return plan(split.rest if half else split.part).contiguous().cpu().numpy()
-
-        # The first may have been made already, to be tested by auto.
-        return solve() if half else problem.analysis.shared((self, "first half"), solve)
+        split = problem.split.changed(partial(self.trimmed, grid=problem.grid))
+        return plan(split.rest if half else split.part).contiguous().cpu().numpy()
 
     def _planned(self, problem: Problem) -> tuple[Capture, Plan]:
         capture = self.trimmed(problem.capture, problem.grid)

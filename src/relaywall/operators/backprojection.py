@@ -89,7 +89,11 @@ class Backprojection(LinearOperator):
         return synthesise(lines, basis).real
 
     def _chunks(self, batch: Tensor, label: str) -> Iterator[slice]:
-        needed = 32 * len(batch) * math.prod(self.output_shape)
+        voxels = len(batch) * math.prod(self._tiled_shape())
+        pairs = min(_PAIRS_AT_ONCE, self.input_shape[0])
+        needed = 16 * voxels + 64 * len(batch) * pairs * max(self._samples, self.input_shape[1])
+        if not self._takes_kernels(batch):
+            needed += 64 * voxels * min(slab_count(voxels, batch.device), pairs)
         require_device_memory(needed, batch.device, "This backprojection")
         for start in track(range(0, self.input_shape[0], _PAIRS_AT_ONCE), label):
             yield slice(start, start + _PAIRS_AT_ONCE)

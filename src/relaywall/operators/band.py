@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,6 +13,8 @@ from relaywall.kernels.fourier import fast_size
 from relaywall.kernels.lattice import LineBasis
 
 _DEVIATIONS = 3
+# A factor for each time bin, or a (bin, bin) matrix that also moves light between them.
+Gain: TypeAlias = np.ndarray | float | csr_array
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Band:
     def pulse_reach(self) -> float:
         """Metres of path from the centre of the pulse to where it has died away."""
         return _DEVIATIONS * self.wavelength / (2 * math.pi * self.width)
+
+    @property
+    def lateral_limit(self) -> float:
+        """Cycles a metre along the wall that one leg needs: two deviations up, at 49 degrees."""
+        return 0.75 * (1 + 2 * self.width) / self.wavelength
 
     def response(self, wavenumbers: np.ndarray) -> np.ndarray:
         """The gain at frequencies in cycles a metre."""
@@ -50,7 +58,7 @@ class BandSpectrum:
 
     @classmethod
     def plan(
-        cls, time: TimeAxis, band: Band, paths: tuple[float, float], gain: np.ndarray | float
+        cls, time: TimeAxis, band: Band, paths: tuple[float, float], gain: Gain
     ) -> "BandSpectrum":
         """Keep the bins that matter between two paths, padded so that none wraps into them."""
         if band.wavelength < 2 * time.bin_length:
@@ -68,8 +76,11 @@ class BandSpectrum:
         period = size * time.bin_length
         centre, half = period / band.wavelength, _DEVIATIONS * band.width * period / band.wavelength
         frequencies = np.arange(max(1, int(centre - half)), min(size // 2, int(centre + half) + 2))
-        gains = (gain * np.ones(time.bins))[kept]
-        mixing = csr_array((gains, (kept - low, kept)), (len(kept), time.bins))
+        if isinstance(gain, csr_array):
+            mixing = gain[kept]
+        else:
+            gains = (gain * np.ones(time.bins))[kept]
+            mixing = csr_array((gains, (kept - low, kept)), (len(kept), time.bins))
         wavenumbers = frequencies / period
         weights = band.response(wavenumbers) * np.exp(-2j * np.pi * wavenumbers * first) / size
         basis = LineBasis(mixing, len(frequencies), size, int(frequencies[0]))

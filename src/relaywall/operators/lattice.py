@@ -12,12 +12,13 @@ from relaywall.kernels.lattice import Finish, LineBasis, LineStep, filter_lattic
 from relaywall.operators.linear import LinearOperator, batch_axes, require_device_memory
 from relaywall.operators.lines import analyse, synthesise
 
-_SLAB_ELEMENTS = {"cpu": 2**18, "cuda": 2**25}
+_SLAB_ON_CPU, _SLAB_ON_GPU = 2**18, 2**23
+_SLABS_AT_ONCE = 12  # of complex numbers: the most that a step of the torch path holds
 
 
 def slab_count(elements_each: int, device: torch.device) -> int:
     """How many slabs to take at once: a cache's worth on a CPU, enough to fill a GPU."""
-    return max(1, _SLAB_ELEMENTS.get(device.type, 2**22) // elements_each)
+    return max(1, (_SLAB_ON_CPU if device.type == "cpu" else _SLAB_ON_GPU) // elements_each)
 
 
 def padded_wall(rows: int, columns: int) -> tuple[int, int]:
@@ -38,6 +39,9 @@ class LatticeOperator(LinearOperator):
         self.output_shape = depth.samples, rows, columns
         self.padded_shape = padded_wall(rows, columns)
         self._time, self._depth = time, depth
+        longest = max(max(each.size or 0, each.samples, each.count) for each in (time, depth))
+        self._slab = max(self.padded_shape) * longest
+        self._dark = np.zeros(self.padded_shape[1], bool)  # column frequencies that map to nothing
 
     @abstractmethod
     def _map_lines(self, lines: Tensor, columns: slice, adjoint: bool) -> Tensor:
@@ -68,7 +72,12 @@ class LatticeOperator(LinearOperator):
         shape = len(batch), *(self.input_shape if adjoint else self.output_shape)
         kernels = self._takes_kernels(batch)
         spectrum = math.prod(spectrum_shape(self.input_shape[0], self.padded_shape[1], *bases))
-        needed = 4 * spectrum * (1 if kernels else 2 * len(batch)) + 8 * math.prod(shape)
+        needed = 4 * spectrum + 8 * math.prod(shape)
+        if not kernels:
+            line = len(batch) * self._slab
+            slabs = min(slab_count(line, batch.device), self.padded_shape[1])
+            needed = 4 * spectrum * len(batch) + 8 * (_SLABS_AT_ONCE * slabs * line)
+            needed = (needed + 8 * (batch.numel() + math.prod(shape))) * batch.real.itemsize // 4
         require_device_memory(needed, batch.device, "This reconstruction")
         # Either way round, the passes see (batch, row, sample, column).
         from_histograms, from_volume = (0, 1, 3, 2), (0, 2, 1, 3)
@@ -84,7 +93,9 @@ class LatticeOperator(LinearOperator):
         if kernels:
             for one, out in zip(source.numpy(), target.numpy(), strict=True):
                 steps = lambda: self._make_step(adjoint)  # noqa: E731
-                filter_lattice(one, out, bases, self.padded_shape, steps, finish, take_root)
+                filter_lattice(
+                    one, out, bases, self.padded_shape, steps, self._dark, finish, take_root
+                )
         else:
             source = source.clamp_min(0).sqrt() if take_root else source
             self._filter_in_torch(source, target, bases, adjoint, finish)
@@ -102,7 +113,7 @@ class LatticeOperator(LinearOperator):
         height, width = self.padded_shape
         longest = max(basis.count for basis in bases)
         spectrum = source.new_empty(count, rows, width, longest, dtype=source.dtype.to_complex())
-        step = slab_count(count * max(height, width) * longest, source.device)
+        step = slab_count(count * self._slab, source.device)
         for row in range(0, rows, step):
             lines = analyse(source[:, row : row + step].mT, bases[0])
             spectrum[:, row : row + step, :, : bases[0].count] = fft.fft(lines, width, dim=2)

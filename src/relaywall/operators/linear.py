@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from relaywall.core.errors import InputError
+from relaywall.core.devices import GPU_IS_FULL
+from relaywall.core.errors import DeviceFullError, InputError
 from relaywall.core.memory import SMALLER_JOB, require_memory
 
 
@@ -94,11 +95,18 @@ class _Composition(LinearOperator):
 
 def require_device_memory(needed: float, device: torch.device, job: str) -> None:
     """Refuse a job that the device cannot hold."""
-    available = None
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        available = torch.cuda.mem_get_info(device)[0] + cached
-    require_memory(needed, job, SMALLER_JOB, available)
+    if device.type == "cpu":
+        require_memory(needed, job, SMALLER_JOB)
+    elif needed > free_on(device):
+        raise DeviceFullError(f"{job} needs {needed / 1e9:,.1f} GB. {GPU_IS_FULL}")
+
+
+def free_on(device: torch.device) -> float:
+    """Bytes that a GPU has left."""
+    if device.type != "cuda":
+        return math.inf
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
 
 
 def batch_axes(tensor: Tensor, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 """The phasor field of any scan, by the fastest operator that suits it."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,12 +13,18 @@ from relaywall.operators.backprojection import Backprojection
 from relaywall.operators.band import Band
 from relaywall.operators.linear import LinearOperator
 from relaywall.operators.plane_waves import ConfocalWaves, FixedPointWaves
+from relaywall.operators.virtual_scan import virtual_scans
+from relaywall.operators.virtual_waves import VirtualWaves
+
+# Backprojection is exact, and a sparse scan owes its detail to steep rays that a lattice drops.
+LEAST_PAIRS, _LEAST_SAVING = 2048, 2
 
 
 class ScanWaves(LinearOperator):
     """(pair, time) histograms to the complex (z, y, x) phasor field of a `band`, on any grid.
 
-    It is an FFT where the pixels are a lattice's points, and else a backprojection.
+    It goes by plane waves where the pixels are a lattice's points, or where a virtual lattice has
+    the scan's paths and saves time. Else it is a backprojection.
     """
 
     is_complex = True
@@ -26,15 +34,10 @@ class ScanWaves(LinearOperator):
     ) -> None:
         super().__init__()
         self.input_shape, self.output_shape = (len(scan.separation), time.bins), grid.shape
-        self._operator: LinearOperator
-        self._order, lattice = None, scan.lattice
-        if lattice and lattice.lies_at(grid.x, grid.y):
-            kind = ConfocalWaves if lattice.fixed_point is None else FixedPointWaves
-            self._operator = kind(lattice, time, grid.z, band, gain=gain)
-            if (np.diff(lattice.order.ravel()) != 1).any():
-                self._order = torch.from_numpy(lattice.order.ravel())
-        else:
-            self._operator = Backprojection(scan, time, grid, band, gain=gain)
+        self._operator, self._order = _fastest(scan, time, grid, band, gain), None
+        if scan.lattice and len(self._operator.input_shape) > 2:
+            order = scan.lattice.order.ravel()
+            self._order = torch.from_numpy(order) if (np.diff(order) != 1).any() else None
 
     def _forward(self, rows: Tensor) -> Tensor:
         return self._chosen()(self._arranged(rows))
@@ -53,3 +56,25 @@ class ScanWaves(LinearOperator):
     def _arranged(self, rows: Tensor) -> Tensor:
         rows = rows if self._order is None else rows[..., self._order.to(rows.device), :]
         return rows.unflatten(-2, self._operator.input_shape[:-1])
+
+
+def _fastest(
+    scan: Scan, time: TimeAxis, grid: Grid, band: Band, gain: np.ndarray | float
+) -> LinearOperator:
+    lattice, pairs = scan.lattice, len(scan.separation)
+    if lattice and lattice.lies_at(grid.x, grid.y):
+        kind = ConfocalWaves if lattice.fixed_point is None else FixedPointWaves
+        return kind(lattice, time, grid.z, band, gain=gain)
+    others: list[FixedPointWaves | VirtualWaves] = []
+    if pairs >= LEAST_PAIRS and grid.z[0] > scan.bounds[1, 2]:
+        if lattice and lattice.fixed_point is not None:
+            others = [
+                FixedPointWaves(lattice, time, grid.z, band, gain=gain, pixels=(grid.x, grid.y))
+            ]
+        else:
+            virtual = virtual_scans(scan, grid, band.wavelength)
+            others = [VirtualWaves(each, scan.spacing, time, grid, band, gain) for each in virtual]
+    fastest = min(others, key=lambda each: each.cost, default=None)
+    if fastest and _LEAST_SAVING * fastest.cost < pairs * (math.prod(grid.shape) + 5 * time.bins):
+        return fastest
+    return Backprojection(scan, time, grid, band, gain=gain)

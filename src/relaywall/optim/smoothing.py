@@ -20,3 +20,10 @@ def blurred(maps: Tensor, deviation: float, axes: tuple[int, ...] = (-2, -1)) ->
         kernel = gaussian_matrix(maps.shape[axis], deviation)
         maps = (maps.movedim(axis, -1) @ (kernel / kernel.sum(0)).to(maps)).movedim(-1, axis)
     return maps
+
+
+def sideways(volume: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """rows @ volume @ columns.T, of a complex volume and real matrices."""
+    rows, columns = rows.to(volume.real), columns.to(volume.real)
+    parts = (rows @ (part.contiguous() @ columns.T) for part in (volume.real, volume.imag))
+    return torch.complex(*parts)

@@ -12,7 +12,7 @@ from relaywall.analysis.analysis import Analysis, analyse
 from relaywall.analysis.calibration.estimate import Estimate
 from relaywall.analysis.view import View, mirrored_axis
 from relaywall.core.capture import Capture, require_capture, require_light
-from relaywall.core.devices import choose_device
+from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.response import Response
 from relaywall.core.units import LIGHT_SPEED
 from relaywall.methods.registry import configure
@@ -54,6 +54,7 @@ class Calibration:
         return "\n".join([*lines, *self.notes])
 
 
+@falls_back
 def calibrate(
     capture: Capture,
     *,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from relaywall.core.capture import Capture, require_capture, require_light
-from relaywall.core.devices import choose_device
+from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Solution
 from relaywall.methods.lfe import LFE, shown
@@ -74,6 +74,7 @@ def load_recognizer(weights: str | Path | None) -> Any:
     return load_network(weights or SHIPPED_WEIGHTS, ["recognizer_bands", "recognizer"])
 
 
+@falls_back
 def recognize(
     capture: Capture,
     *,

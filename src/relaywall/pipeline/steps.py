@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from relaywall.analysis.analysis import Analysis, analyse
 from relaywall.analysis.view import View
 from relaywall.core.capture import Capture, require_capture, require_light
-from relaywall.core.devices import choose_device
+from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Method, Plans
 from relaywall.methods.registry import AnyMethod, configure
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import torch
 
 
+@falls_back
 def reconstruct(
     capture: Capture,
     method: AnyMethod = "auto",

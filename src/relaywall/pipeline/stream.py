@@ -13,7 +13,7 @@ import numpy as np
 from relaywall.analysis.analysis import Analysis, analyse
 from relaywall.analysis.scene import FEW_POINTS, wavelengths
 from relaywall.core.capture import Capture, require_capture
-from relaywall.core.devices import choose_device
+from relaywall.core.devices import choose_device, falls_back, on_either
 from relaywall.core.errors import InputError
 from relaywall.core.options import Option
 from relaywall.core.reconstruction import Reconstruction
@@ -45,6 +45,7 @@ class Stream:
     A classical solver gives a confidence only if asked, since that takes two more solves.
     """
 
+    @falls_back
     def __init__(
         self,
         like: Capture,
@@ -57,7 +58,7 @@ class Stream:
     ) -> None:
         require_capture(like, "Stream")
         self._cleaning, self._method = configure(method, options, preprocess)
-        self._like, self._device = like, choose_device(device)
+        self._like, self._named_device, self._device = like, device, choose_device(device)
         self._method.require(as_solved(like.grey(), self._cleaning))
         if options.get("views"):
             raise InputError("views is for one capture. Leave it out, or choose a frame.")
@@ -97,6 +98,14 @@ class Stream:
 
     def __call__(self, frame: Capture | Any) -> Reconstruction:
         self._recent.append(self._as_capture(frame))
+        return on_either(self._named_device, self._solved, self._solved_on_cpu)
+
+    def _solved_on_cpu(self) -> Reconstruction:
+        self._device = choose_device("cpu")
+        self._plans.clear()
+        return self._solved()
+
+    def _solved(self) -> Reconstruction:
         capture = _joined(list(self._recent)).grey()
         # An instrument's pattern lasts, so one that had none is checked only now and then.
         seek = self._has_pattern or not self._settled or not next(self._count) % _PATTERN_EVERY

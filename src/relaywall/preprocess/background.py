@@ -17,6 +17,7 @@ _VISIBLE_EDGE = 0.1  # counts a bin; a gate on less leaves no edge that could fo
 _LAST_BINS = 12
 _SURE_PHOTONS = 50
 _LEAST_QUIET_BINS = 8
+_ROWS_IN_CACHE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,26 +77,37 @@ def subtract_ambient(capture: Capture) -> tuple[Capture, float]:
     profile = Profile.of(capture)
     levels = ambient_levels(capture, profile)
     rows = capture.rows.copy()
-    recorded = rows[:, profile.first : profile.stop]
-    recorded -= levels[:, None]
-    recorded[np.abs(recorded) < 1e-5 * np.abs(levels[:, None])] = 0  # rounding is not light
+    for first in range(0, len(rows), _ROWS_IN_CACHE):
+        own = slice(first, first + _ROWS_IN_CACHE)
+        recorded, level = rows[own, profile.first : profile.stop], levels[own, None]
+        recorded -= level
+        recorded *= np.abs(recorded) >= 1e-5 * np.abs(level)  # rounding is not light
     return capture.with_rows(rows), float(levels.mean())
 
 
 def continue_past_gates(capture: Capture) -> Capture:
     """Carry on, at its last level, each histogram that a gate ends before the others."""
-    rows, stop = capture.rows, Profile.of(capture).stop
+    if not len(_cut_short(capture.sample(1024), share=0.4)[0]):
+        return capture
+    cut, ends, stop, levels = _cut_short(capture.rows, share=0.5)
+    if not len(cut):
+        return capture
+    rows = capture.rows.copy()
+    for index in cut:
+        rows[index, ends[index] : stop] = levels[index]
+    return capture.with_rows(rows)
+
+
+def _cut_short(rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
+    """The rows that end early, if so many do; where each ends, and the last; and their levels."""
     ends = rows.shape[1] - np.argmax(rows[:, ::-1] != 0, -1)
     last = np.take_along_axis(rows, np.maximum(ends[:, None] - np.arange(1, _LAST_BINS + 1), 0), -1)
     # Light that dies away by itself is not level, and sparse counts have a median of zero.
     levels = np.median(last, -1) * (last[:, :3].mean(-1) > 0.25 * last.mean(-1))
+    stop = int(np.flatnonzero(rows.any(0)).max(initial=-1)) + 1
     cut = np.flatnonzero((ends < stop) & (levels > 0))
-    if len(cut) < len(rows) / 2 or np.median(ends - np.argmax(rows != 0, -1)) < 4 * _LAST_BINS:
-        return capture
-    rows = rows.copy()
-    for index in cut:
-        rows[index, ends[index] : stop] = levels[index]
-    return capture.with_rows(rows)
+    is_long = np.median(ends - np.argmax(rows != 0, -1)) >= 8 * share * _LAST_BINS
+    return cut[: len(cut) * (is_long and len(cut) >= share * len(rows))], ends, stop, levels
 
 
 def late_levels(capture: Capture) -> np.ndarray:

@@ -113,9 +113,10 @@ class Cleaned:
         if not self.options:
             return values
         values = _flattened(values, self.options)[0]
-        rows = np.zeros_like(self.capture.rows)
-        first = np.searchsorted(time.paths, 2 * (self.options.gate or 0))
-        rows[:, first : values.time.bins] = values.rows[:, first : time.bins]
+        rows, first = values.rows, np.searchsorted(time.paths, 2 * (self.options.gate or 0))
+        if first or values.time.bins != time.bins:
+            rows = np.zeros_like(self.capture.rows)
+            rows[:, first : values.time.bins] = values.rows[:, first : time.bins]
         return dataclasses.replace(self.capture.with_rows(rows), response=values.response)
 
     def in_colour(self) -> Capture:

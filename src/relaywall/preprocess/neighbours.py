@@ -1,5 +1,8 @@
 """Which histograms were measured near which, in any kind of scan."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 from relaywall.core.scan import Scan
@@ -12,9 +15,14 @@ def nearest_pairs(
 
     A wanted pair within the mask is its own nearest.
     """
+    candidates = np.flatnonzero(among)
+    ranks = list(range(1, min(count, len(candidates)) + 1))
+    distances, found = _tree(scan, among.tobytes()).query(np.hstack(scan.pairs)[wanted], ranks)
+    return distances, candidates[found]
+
+
+@lru_cache(maxsize=1)  # a stream asks the same of every frame
+def _tree(scan: Scan, among: bytes) -> Any:
     from scipy.spatial import KDTree
 
-    places, candidates = np.hstack(scan.pairs), np.flatnonzero(among)
-    ranks = list(range(1, min(count, len(candidates)) + 1))
-    distances, found = KDTree(places[candidates]).query(places[wanted], ranks)
-    return distances, candidates[found]
+    return KDTree(np.hstack(scan.pairs)[np.frombuffer(among, bool)])

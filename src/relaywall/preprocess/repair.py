@@ -1,12 +1,10 @@
 """Finding scan points whose histograms cannot be right, and filling them from their neighbours."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from relaywall.core.capture import Capture
-from relaywall.core.scan import Scan
 from relaywall.preprocess.neighbours import nearest_pairs
 from relaywall.preprocess.noise import holds_counts
 
@@ -56,21 +54,15 @@ def find_faults(capture: Capture) -> Faults:
     totals = np.maximum(rows, 0).sum(-1) if (lowest < 0).any() else rows.sum(-1)
     if capture.illumination is not None:
         totals = totals * capture.illumination.mean() / capture.illumination.ravel()
-    near = _neighbours(capture.scan, lit.tobytes())
-    around = np.sort(totals[near], -1)
-    usual, high = around[:, _NEIGHBOURS // 2], around[:, -3]
     # Few photons, or a scene that only some points can see, leave histograms empty by rights.
-    dead = dark & (usual > max(0.05 * np.median(totals[lit]), _EXPECTED_PHOTONS * counts))
-    dead &= dark.mean() < 0.3
-    hot = lit & (totals > _HOT * high + _EXPECTED_PHOTONS * counts)
-    hot &= totals > _HOT / 2 * np.median(totals[lit])
+    typical, enough = np.median(totals[lit]), _EXPECTED_PHOTONS * counts
+    dead, hot = dark & (dark.mean() < 0.3), lit & (totals > max(_HOT / 2 * typical, enough))
+    if len(suspects := np.flatnonzero(dead | hot)):
+        near = nearest_pairs(capture.scan, suspects, lit, _NEIGHBOURS + 1)[1]
+        around = np.sort(totals[near], -1)
+        dead[suspects] &= around[:, _NEIGHBOURS // 2] > max(0.05 * typical, enough)
+        hot[suspects] &= totals[suspects] > _HOT * around[:, -3] + enough
     return Faults(*map(np.flatnonzero, (missing, dead, hot, negative)))
-
-
-@lru_cache(maxsize=1)  # a stream asks the same of every frame
-def _neighbours(scan: Scan, lit: bytes) -> np.ndarray:
-    among = np.frombuffer(lit, bool)
-    return nearest_pairs(scan, np.arange(len(among)), among, _NEIGHBOURS + 1)[1]
 
 
 def repair(capture: Capture, faults: Faults) -> Capture:

@@ -33,7 +33,7 @@ def rebin(capture: Capture, factor: int) -> Capture:
     time, bins = capture.time, capture.time.bins // factor
     if bins < 2:
         raise InputError(f"rebin {factor} leaves fewer than 2 of the {time.bins} bins. Use less.")
-    rows = sum(capture.rows[:, k : bins * factor : factor] for k in range(factor))
+    rows = capture.rows[:, : bins * factor].reshape(-1, bins, factor) @ np.ones(factor, np.float32)
     return capture.with_rows(
         rows, dataclasses.replace(time, bin_width=time.bin_width * factor, bins=bins)
     )

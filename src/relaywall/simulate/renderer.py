@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from relaywall.core.capture import Capture
-from relaywall.core.devices import choose_device
+from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.errors import InputError
 from relaywall.core.options import Option
 from relaywall.core.scan import Scan
@@ -23,6 +23,7 @@ _MANY_FACES = 50_000
 _CLEARANCE = 1e-3
 
 
+@falls_back
 def render(
     scene: Part | Sequence[Part],
     *,

@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from relaywall.core.errors import DivergedError, InputError, RelaywallError
 from relaywall.core.progress import track
-from relaywall.datasets.writing import rank_and_size
+from relaywall.core.ranks import rank_and_size
 from relaywall.networks.weights import load_network
 from relaywall.training.optimisers import learning_rate, make_optimisers
 from relaywall.training.run_folder import Progress, RunFolder
@@ -44,7 +44,7 @@ def start_fabric(settings: Settings, device: torch.device) -> Fabric:
             )
         nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_NNODES") or nodes)
         devices = launched // nodes
-    first = device.index or 0
+    first = (device.index or 0) if launched == 1 else 0  # Fabric gives each rank its own
     if device.type == "cuda" and first + devices > torch.cuda.device_count():
         raise InputError(f"There are {torch.cuda.device_count()} GPUs here. Lower --devices.")
     fabric = Fabric(

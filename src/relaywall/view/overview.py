@@ -22,14 +22,29 @@ from relaywall.view.panels import (
     shaded,
 )
 
+_PANEL, _AXIS, _BAR = 2.5, 0.85, 0.8  # inches: a picture, its left axis and a colour bar
+
 
 def write_overview(
     result: Reconstruction, title: str, path: Path | BinaryIO, dpi: int = 200
 ) -> None:
     """Front, top, side and any shaded view, the depth and other maps, with axes in metres."""
     count, volume = 4 + len(result.maps()) + (result.normals is not None), result.voxels()
-    figure = Figure((3.35 * count, 3.7), dpi=dpi, layout="constrained")
-    front, top, side, *others = figure.subplots(1, count)
+    # Placed by hand, in inches: a layout engine would draw it all three times.
+    shape = np.ptp(edges(result.y)) / np.ptp(edges(result.x))
+    slots = np.cumsum(
+        [
+            0,
+            *[_PANEL + _AXIS] * (count - 1 - len(result.maps())),
+            *[_PANEL + _AXIS + _BAR] * (1 + len(result.maps())),
+        ]
+    )
+    width, height = slots[-1] + 0.1, _PANEL * min(shape, 1) + 1.3
+    figure = Figure((width, height), dpi=dpi)
+    front, top, side, *others = (
+        figure.add_axes(((at + _AXIS) / width, 0.55 / height, _PANEL / width, 1 - 1.3 / height))
+        for at in slots[:-1]
+    )
     draw_front(front, "Front, from the wall", result)
     draw(top, "Top", volume.max(1)[::-1], ("x", result.x), ("z", result.z[::-1]), *greys(result))
     draw(side, "Side", volume.max(2).T, ("z", result.z), ("y", result.y), *greys(result))
@@ -52,12 +67,11 @@ def write_overview(
         shown = draw_map(axes, name, values, result, *colours)
         figure.colorbar(shown, axes.inset_axes((1.04, 0, 0.05, 1)), label=unit)
     # Equal boxes and true proportions: the depth axis grows past the volume to fill its box.
-    shape = np.ptp(edges(result.y)) / np.ptp(edges(result.x))
     for axes in (top, side):
         axes.set(box_aspect=shape, adjustable="datalim", facecolor="black")
     resolved = f", resolution {100 * result.resolution:.1f} cm" if result.resolution else ""
-    figure.suptitle(f"{title} ({result.method}{resolved})", parse_math=False)
-    figure.savefig(path, format="png", metadata=PNG_METADATA)
+    figure.suptitle(f"{title} ({result.method}{resolved})", y=1 - 0.1 / height, parse_math=False)
+    figure.savefig(path, format="png", metadata=PNG_METADATA, pil_kwargs={"compress_level": 2})
 
 
 def write_boxed(

@@ -24,7 +24,7 @@ def draw(
 ) -> AxesImage:
     """`across` and `down` are each a name, and the metres of the columns or the rows."""
     axes.set(xlabel=f"{across[0]} (m)", ylabel=f"{down[0]} (m)")
-    axes.set_title(title, parse_math=False)
+    axes.set_title(title, parse_math=False, y=1)  # or its place is searched for
     extent = (*edges(across[1]), *edges(down[1])[::-1])
     shown = axes.imshow(picture, colours, scale, extent=extent, interpolation="nearest")
     axes.autoscale()

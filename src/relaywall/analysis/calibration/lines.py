@@ -6,7 +6,7 @@ No focusing is needed, and the lines' noise is independent, so noise cannot make
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from relaywall.core.capture import Capture, sampled
 from relaywall.core.peaks import parabolic_offset
@@ -58,9 +58,11 @@ def _line_order(light: Capture, lines: np.ndarray, wavelength: float) -> LineOrd
     # The change from bin to bin has the detail, and none of the glow that all points share.
     edges = np.diff(rows / (np.abs(rows).max() or 1)).reshape(len(used), lines.shape[1], -1)
     before, middle, after = edges[places.reshape(3, -1)]
-    reach = max(lines.shape[1] // 8, 2)
+    reach, around = max(lines.shape[1] // 8, 2), before + after
+    products = around @ middle.transpose(0, 2, 1)
+    own, theirs = (np.einsum("lpt,lpt->lp", each, each) for each in (middle, around))
     forwards, backwards = (
-        _matches(each, before + after, reach) for each in (middle, middle[:, ::-1])
+        _matches(products[..., ::way], own[:, ::way], theirs, reach) for way in (1, -1)
     )
     best, best_backwards = (int(each.mean(0).argmax()) for each in (forwards, backwards))
     backward = _beats(backwards[:, best_backwards], forwards[:, best])
@@ -73,20 +75,18 @@ def _line_order(light: Capture, lines: np.ndarray, wavelength: float) -> LineOrd
     return LineOrder(backward, float(lags.mean()), error, (best - reach) * shifted)
 
 
-def _matches(lines: np.ndarray, neighbours: np.ndarray, reach: int) -> np.ndarray:
-    """(line, lag): correlations, for lags from -reach to reach."""
-    products, count = neighbours @ lines.transpose(0, 2, 1), lines.shape[1]
-    own, theirs = (np.einsum("lpt,lpt->lp", each, each) for each in (lines, neighbours))
-    matches = []
+def _matches(products: np.ndarray, own: np.ndarray, theirs: np.ndarray, reach: int) -> np.ndarray:
+    """(line, lag): correlations from (line, neighbours' point, own point) products and powers."""
+    matches, count = [], own.shape[1]
     for lag in range(-reach, reach + 1):
-        here = np.arange(max(0, -lag), min(count, count - lag))
-        scale = np.sqrt(own[:, here + lag].sum(1) * theirs[:, here].sum(1))
-        matches.append(products[:, here, here + lag].sum(1) / np.maximum(scale, 1e-30))
+        here, there = (slice(max(0, k), count + min(0, k)) for k in (-lag, lag))
+        scale = np.sqrt(own[:, there].sum(1) * theirs[:, here].sum(1))
+        matches.append(products.trace(lag, 1, 2) / np.maximum(scale, 1e-30))
     return np.stack(matches, 1)
 
 
 def _beats(matches: np.ndarray, others: np.ndarray) -> bool:
     """Student's paired test over the lines."""
     gains = matches - others
-    needed = stats.t.isf(_FALSE_ALARM, len(gains) - 1) * gains.std(ddof=1) / len(gains) ** 0.5
+    needed = -stdtrit(len(gains) - 1, _FALSE_ALARM) * gains.std(ddof=1) / len(gains) ** 0.5
     return bool(gains.mean() > max(needed, _CLEAR * matches.mean()))
