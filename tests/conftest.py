@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,13 @@ def command(capsys):
         return (status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -166,12 +166,13 @@ def test_memory_does_not_grow_with_the_frames(order, command, monkeypatch):
     assert peak(30) - peak(5) < 4 * MOVING[0].histograms.nbytes
 
 
-def test_a_sequence_that_breaks_off_leaves_nothing(command, tmp_path):
+def test_a_sequence_that_breaks_off_keeps_the_frames_before(command, tmp_path):
     np.save("frames.npy", [each.histograms for each in MOVING])
     with (tmp_path / "frames.npy").open("r+b") as file:
         file.truncate(int(2.5 * EMPTY.histograms.nbytes))
     status, _, errors = command("reconstruct", "frames.npy", *FLAGS)
-    assert status == 1 and "truncated" in errors and not list(tmp_path.glob("out/*"))
+    assert status == 1 and "truncated" in errors and "2 frames before it are kept" in errors
+    assert bright_depth(relaywall.load_result("out/sequence.h5", 1)) == pytest.approx(0.7, abs=0.04)
 
 
 def test_a_walking_person_is_where_the_authors_put_them(shared, command):

@@ -2,13 +2,11 @@
 
 import io
 import re
-import shutil
 
 import matplotlib.image
 import numpy as np
 import pytest
-from conftest import missing
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scatterers import render_scatterers
 from scenes import TIME, counted_ell, ell, scans
 
@@ -26,18 +24,10 @@ def here(tmp_path, monkeypatch):
     relaywall.save(CAPTURE, "scan.h5")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
 @pytest.fixture
 def opened(browser, tmp_path):
     """Open a page offline. It may ask for nothing else, and log no error."""
-    context, events = browser.new_context(offline=True), []
+    context, events = browser.new_context(offline=True, has_touch=True), []
 
     def open_page(name="out/view.html"):
         page, address = context.new_page(), (tmp_path / name).as_uri()
@@ -99,6 +89,70 @@ def test_the_pointer_reads_the_distance_where_the_object_is(command, opened):
     assert page.inner_text("#depth-text").startswith("No surface")
 
 
+def test_a_tap_and_the_keys_read_a_distance_and_leave_a_marker(command, opened):
+    assert command("view", "scan.h5", "--method", "dlct")[0] == 0
+    page = opened()
+    assert page.inner_text("p").startswith("scan.h5: 24 x 28") and page.is_visible("#shaded")
+    image = picture(page, "image")
+    row, column = np.unravel_index(image.sum(-1).argmax(), image.shape[:2])
+    page.tap("#image", position={"x": int(column) + 2, "y": int(row) + 2})
+    assert re.match(r"Distance 0\.(49|50).*normal", page.inner_text("#depth-text"))
+    assert colourful(picture(page, "image")) > colourful(image) + 20
+    page.tap("#image", position={"x": 0.8 * image.shape[1], "y": image.shape[0] / 2})
+    assert page.inner_text("#depth-text").startswith("No surface")
+    page = opened()
+    page.press("#depth", "ArrowLeft")
+    first = page.inner_text("#depth-text")
+    page.press("#depth", "Shift+ArrowRight")
+    assert first.startswith("Distance") and page.inner_text("#depth-text") != first
+
+
+def test_zoom_slices_and_units(command, opened):
+    assert command("view", "scan.h5", "--method", "phasor")[0] == 0
+    page = opened()
+    assert re.search(r"wavelength\s+[\d.]+ cm", page.inner_text("#settings"))
+    page.tap("#reset")
+    whole = colourful(picture(page, "volume"))
+    page.press("#volume", "-")
+    page.tap("#zoom-out")
+    assert colourful(picture(page, "volume")) < 0.9 * whole
+    page.press("#volume", "0")
+    assert colourful(picture(page, "volume")) == pytest.approx(whole, rel=0.02)
+    page.fill("#slice", "0")
+    thin = picture(page, "slices").sum()
+    page.fill("#thickness", page.get_attribute("#thickness", "max"))
+    assert picture(page, "slices").sum() > thin and "cm" in page.inner_text("#thickness-text")
+
+
+def test_the_page_fits_a_phone(command, opened):
+    assert command("view", "scan.h5", "--method", "fk")[0] == 0
+    page = opened()
+    page.set_viewport_size({"width": 320, "height": 640})
+    widths = set()
+    for moment in ("0", "90"):
+        page.fill("#time", moment)
+        widths.add(page.locator("#time").bounding_box()["width"])
+    assert len(widths) == 1 and widths.pop() > 240
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    page.click("#time-text")
+    assert page.inner_text("#play") == "Play"
+    page.set_viewport_size({"width": 640, "height": 320})
+    page.hover("#volume")
+    before = page.evaluate("scrollY")
+    page.mouse.wheel(0, 200)
+    page.wait_for_function(f"() => scrollY > {before}")
+    assert page.locator("#volume").bounding_box()["height"] < 320
+
+
+def test_another_capture_is_never_shown_as_a_results_own(command, tmp_path):
+    command("reconstruct", "scan.h5", "--method", "fk")
+    (tmp_path / "scan.h5").rename("moved.h5")
+    relaywall.save(counted_ell(photons=10), "other.h5")
+    assert command("view", "out", "--capture", "moved.h5")[0] == 0
+    status, _, errors = command("view", "out", "--capture", "other.h5")
+    assert status == 1 and "not made from other.h5" in errors
+
+
 def test_markup_in_a_name_or_a_note_stays_text(command, opened, tmp_path):
     result = relaywall.reconstruct(CAPTURE, "lfe")
     marked = type(result)(**vars(result) | {"notes": (MARKUP,), "settings": {MARKUP: MARKUP}})
@@ -107,6 +161,7 @@ def test_markup_in_a_name_or_a_note_stays_text(command, opened, tmp_path):
     page = opened("page.html")
     assert page.title() == page.inner_text("h1") == page.inner_text("li") == MARKUP
     assert page.locator("img").count() == 0 and page.is_hidden("#wall")
+    assert page.is_visible("#no-light") and "no volume" in page.inner_text("h2")
     assert colourful(picture(page, "volume")) > 100
 
 
@@ -117,7 +172,7 @@ def test_other_captures_get_a_page(kind, command, opened):
     relaywall.save(capture, "scan.h5", force=True)
     assert command("view", "scan.h5", "--method", "phasor")[0] == 0
     page = opened()
-    assert ("nothing found" in page.inner_text("body")) == (kind == "dark")
+    assert page.is_visible("#verdict") == (kind == "dark")
     assert kind == "dark" or colourful(picture(page, "light")) > 200
 
 

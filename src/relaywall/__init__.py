@@ -4,7 +4,9 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import RelaywallError
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.scan import Scan
+from relaywall.core.targets import Targets
 from relaywall.core.time_axis import TimeAxis
+from relaywall.io.containers.photons import Photons
 from relaywall.io.loading import load, load_frames
 from relaywall.io.results import load_result, save_result
 from relaywall.io.writers import save
@@ -14,6 +16,8 @@ from relaywall.pipeline.recognition import Recognition, recognize
 from relaywall.pipeline.scoring import Score, score
 from relaywall.pipeline.steps import reconstruct
 from relaywall.pipeline.stream import Stream
+from relaywall.pipeline.tracker import Tracker
+from relaywall.preprocess.joining import synthetic_aperture
 from relaywall.simulate.renderer import render
 
 __version__ = "0.2.0"
@@ -21,13 +25,16 @@ __all__ = [
     "Calibration",
     "Capture",
     "Method",
+    "Photons",
     "Recognition",
     "Reconstruction",
     "RelaywallError",
     "Scan",
     "Score",
     "Stream",
+    "Targets",
     "TimeAxis",
+    "Tracker",
     "calibrate",
     "load",
     "load_frames",
@@ -38,4 +45,5 @@ __all__ = [
     "save",
     "save_result",
     "score",
+    "synthetic_aperture",
 ]

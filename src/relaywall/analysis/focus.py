@@ -30,6 +30,7 @@ _PIXELS = (16, 48)
 class Focus:
     """The brightest voxel of each slice at depths `z`, its (x, y) `places`, and if it is `at_edge`.
 
+    It is `on_border` in the very last pixel.
     `brightness` is compensated for a falloff of 2, `ratio` is the measure of focus, and `snr`
     compares the same peak with the noise alone. `waves` and `paths` are (pair, slice).
     """
@@ -41,6 +42,7 @@ class Focus:
     snr: np.ndarray
     places: np.ndarray
     at_edge: np.ndarray
+    on_border: np.ndarray
     waves: np.ndarray
     paths: np.ndarray
 
@@ -99,7 +101,7 @@ def measure_focus(
     row_gain, column_gain = aperture_gains(scan, grid)
     brightness = peaks * row_gain[every, rows] * column_gain[every, columns]
     ends = np.array([grid.x[[0, -1]], grid.y[[0, -1]]])
-    at_edge = np.abs(voxels[:, :2, None] - ends).min((1, 2)) < wavelength / 2
+    inside = np.abs(voxels[:, :2, None] - ends).min((1, 2))
     # Where there is next to no light, the operators' own error would pass for a focus.
     incoherent = np.maximum(incoherent, 0.05 * incoherent.max() + 1e-300)
     noise = np.clip(noise, 1e-3 * incoherent, incoherent)
@@ -110,7 +112,8 @@ def measure_focus(
         peaks / incoherent,
         peaks / noise,
         voxels[:, :2],
-        at_edge,
+        inside < wavelength / 2,
+        inside < grid.pitch / 2,
         each_wave,
         paths,
     )

@@ -11,6 +11,7 @@ from relaywall.analysis.focus import Focus, measure_focus
 from relaywall.analysis.histograms import HistogramStatistics
 from relaywall.analysis.scene import (
     CLEAN_SNR,
+    FEW_POINTS,
     Scene,
     Surface,
     alias_limit,
@@ -36,7 +37,10 @@ def prescan(
         depths = view.depths or light.depths
         focus = measure_focus(capture, view, wavelength, depths, device, _PRESCANNED_PAIRS)
         focus = replace(focus, snr=focus.snr / light.noise_share)
-        if surfaces := surfaces_in(focus, _significant(focus, light.varies, light), view):
+        significant = _significant(focus, light.varies, light)
+        if len(capture.rows) < FEW_POINTS:  # their broad focus reaches in from anywhere outside
+            significant &= ~focus.on_border
+        if surfaces := surfaces_in(focus, significant, view):
             scene = Scene(surfaces, wavelength, wavelength)
             return replace(scene, surfaces=confirmed([scene]))
     return None

@@ -21,10 +21,12 @@ from relaywall.cli.evaluate import evaluate
 from relaywall.cli.fetch import fetch
 from relaywall.cli.info import info
 from relaywall.cli.lidar import lidar
+from relaywall.cli.live import live
 from relaywall.cli.recognize import recognize
 from relaywall.cli.reconstruct import reconstruct
 from relaywall.cli.score import score
 from relaywall.cli.simulate import simulate
+from relaywall.cli.track import track
 from relaywall.cli.train import train
 from relaywall.cli.view import view
 from relaywall.core.devices import GPU_IS_FULL, is_gpu_full
@@ -43,6 +45,8 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     view,
     compare,
     recognize,
+    track,
+    live,
     score,
     info,
     calibrate,

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from relaywall.cli.console import say
 from relaywall.cli.flags import reading_keys
 from relaywall.io.containers.folders import is_series
-from relaywall.io.loading import Loaded, read
+from relaywall.io.loading import Frames, Loaded, read
 from relaywall.io.result_folder import fingerprint
+from relaywall.io.sources import SequenceError
+from relaywall.preprocess.joining import joined
 
 
 def read_and_say(file: Path, flags: Mapping[str, Any]) -> Loaded:
@@ -21,7 +24,11 @@ def with_empty_room(options: Mapping[str, Any], flags: Mapping[str, Any]) -> dic
     if not isinstance(name := options.get("background"), str):
         return dict(options)
     own = {key: value for key, value in flags.items() if key != "frame"}
-    return {**options, "background": read(Path(name), *reading_keys(own)).capture}
+    try:
+        room = read(Path(name), *reading_keys(own)).capture
+    except SequenceError:  # its frames together have the least noise
+        room = reduce(lambda *both: joined(both), Frames(Path(name), *reading_keys(own)))
+    return {**options, "background": room}
 
 
 def said(file: Path, loaded: Loaded) -> Loaded:

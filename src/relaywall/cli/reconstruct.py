@@ -21,6 +21,7 @@ from relaywall.cli.method_names import typed_method
 from relaywall.cli.reading import is_unchanged, origin_of_capture, said, stamp, with_empty_room
 from relaywall.cli.results import result_names, save_and_report
 from relaywall.cli.sequences import ANIMATION, reconstruct_sequence
+from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, RelaywallError, suggest
 from relaywall.core.ranks import rank_and_size
 from relaywall.io.exports import EXPORTS
@@ -29,9 +30,11 @@ from relaywall.io.outputs import require_writable
 from relaywall.io.result_folder import SEQUENCE
 from relaywall.io.results import read_record
 from relaywall.io.sources import SequenceError
+from relaywall.io.tracks import read_positions
 from relaywall.methods.registry import METHODS, configure
 from relaywall.pipeline import steps
 from relaywall.pipeline.stream import AVERAGE, Stream
+from relaywall.preprocess.joining import synthetic_aperture
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def reconstruct(
     export: list[str] | None = None,
     repeat: Path | None = None,
     average: int | None = None,
+    motion: Path | None = None,
     force: bool = False,
     solving: SolvingFlags = None,
     reading: ReadingFlags = None,
@@ -82,6 +86,9 @@ def reconstruct(
         A result.h5 whose method and settings to use again.
     average
         For a sequence: sum each frame with those before it, this many in all.
+    motion
+        For a sequence: a table of one object's place in each frame, like track.csv. The frames
+        then make one picture of it.
     force
         With several files, redo the finished ones too.
     """
@@ -93,14 +100,19 @@ def reconstruct(
             raise InputError(f"{repeat} was made by a method of your own. Give it with --method.")
         method = method or record["method"]
         asked = record["source"].get("request", {})
-        room = {k: v for k, v in asked.get("options", {}).items() if k == "background"}
+        room = {k: v for k, v in asked.get("options", {}).items() if k in ("background", "motion")}
         options, keys = record["settings"] | room | options, asked.get("reading", {}) | keys
     options |= {} if average is None else {"average": AVERAGE.checked("average", average)}
+    options |= {"motion": str(motion)} if motion else {}
     name = typed_method(method)
     request = _Request(
         name if isinstance(name, str) else str(method), options, keys, _exports(export)
     )
-    own = {key: value for key, value in options.items() if key not in ("average", "preprocess")}
+    own = {
+        key: value
+        for key, value in options.items()
+        if key not in ("average", "motion", "preprocess")
+    }
     own |= {"background": True} if isinstance(own.get("background"), str) else {}  # read later
     configure(name, own, options.get("preprocess", True))
     reading_keys(keys)
@@ -137,7 +149,7 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
             raise
         loaded = (frames := Frames(file, *keys)).first
     said(file, loaded)
-    named = (Path(str(options.get(key))) for key in ("weights", "background"))
+    named = (Path(str(options.get(key))) for key in ("weights", "background", "motion"))
     used = file, *loaded.files, *filter(Path.is_file, named)
     options = with_empty_room(options, request.reading)
     source = {
@@ -145,7 +157,15 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
         "files": [stamp(each, folder) for each in used],
         "measurement": origin_of_capture(loaded),
     }
-    if frames:
+    capture = loaded.capture
+    if motion := options.pop("motion", None):
+        if not frames:
+            raise InputError(f"--motion is for a whole sequence, and {file} gives one capture.")
+        room = options.pop("background") if isinstance(options.get("background"), Capture) else None
+        positions = read_positions(Path(motion), len(frames))
+        capture = synthetic_aperture(frames, positions, background=room)
+        say(f"  its frames make one aperture: {capture.scan.summary()}")
+    elif frames:
         if request.exports:
             raise InputError("--export is for one capture. Leave it out, or choose a --frame.")
         options.setdefault("confidence", options.get("preprocess", True))
@@ -154,9 +174,7 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
         return
     if options.pop("average", 1) != 1:
         raise InputError(f"--average is for a whole sequence, and {file} gives one capture.")
-    result = steps.reconstruct(
-        loaded.capture, typed_method(request.method), device=device, **options
-    )
+    result = steps.reconstruct(capture, typed_method(request.method), device=device, **options)
     save_and_report(result, folder, file.absolute().name, source, request.exports)
 
 

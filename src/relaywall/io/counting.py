@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from relaywall.io.containers import Container
 from relaywall.io.containers.container import Entry, Timing
 from relaywall.io.containers.photons import Photons
 from relaywall.io.description import Bins, Description
+from relaywall.io.layout import on_lattice
 from relaywall.io.sources import Sources
+from relaywall.io.time_tags import tagged_frames
 from relaywall.io.wall_points import listed_shape
 
 COUNTS = "counts"
@@ -40,29 +43,95 @@ def _chosen_channels(totals: dict[int, int], channels: tuple[int, ...] | None) -
 
 
 def counted(file: Container, description: Description, sources: Sources) -> Container:
-    """A list of photons as (point, time) histograms, in the order of the scan."""
+    """A list of photons as (point, time) histograms in the order of the scan, or an array's."""
+    shape, pixels = _scan_shape(file, description, sources)
+    if description.photon_list:
+        points, bins, timing = _from_arrays(shape, description, sources)
+    else:
+        assert file.photons and file.timing
+        photons, timing = file.photons(), file.timing
+        points, bins = (
+            tagged_points(photons, shape, pixels, description, sources.note),
+            photons.bins,
+        )
+    counts = histograms_of(points, bins, math.prod(shape) * pixels, timing.bins)
+    if pixels > 1 and description.axes:
+        stored = [("laser", "sensor", "time").index(axis) for axis in description.axes]
+        counts = counts.reshape(-1, pixels, timing.bins).transpose(stored)
+    return dataclasses.replace(file, entries={COUNTS: Entry.held(counts)}, timing=timing)
+
+
+def counted_frame(file: Container, description: Description, sources: Sources) -> Container:
+    """`counted`, for the description's frame of a file that can be read in chunks."""
+    raster, marker = file.raster, description.frame_marker
+    if raster:
+        description = dataclasses.replace(description, lattice=raster.shape, column_major=None)
+        marker = raster.frame_marker if marker is None else marker
+    shape, dwell = _scan_shape(file, description, sources)[0], description.dwell
+
+    def is_whole(frame: Photons, length: int) -> bool:
+        if not raster:
+            return has_its_markers(shape, description, frame, length)
+        starts = frame.markers[raster.line_marker]
+        return len(starts) >= shape[0] and starts[shape[0] - 1] + raster.line_ticks <= length + 1
+
+    def frames() -> Iterator[Photons]:
+        assert file.chunks
+        seconds = dwell and dwell * math.prod(shape)
+        return tagged_frames(file.chunks(), marker, seconds, sources.note, is_whole)
+
+    photons = sources.cut_frame(file, frames, description.frame)
+    if raster:  # a line's end may share its tick with the next frame's start
+        starts = photons.markers[raster.line_marker][: shape[0]]
+        photons = dataclasses.replace(photons, markers={1: starts, 2: starts + raster.line_ticks})
+    made = counted(dataclasses.replace(file, photons=lambda: photons), description, sources)
+    if not raster:
+        return made
+    image = on_lattice(
+        made.array(COUNTS), Description(lattice=shape, serpentine=raster.is_serpentine)
+    )
+    return made.with_entry(COUNTS, Entry.held(image))
+
+
+def has_its_markers(
+    shape: tuple[int, ...], description: Description, frame: Photons, _: int
+) -> bool:
+    """Whether a frame has those of all its points or lines, if markers tell its points."""
+    counts = [len(each) for each in frame.markers.values() if len(each)]
+    if description.dwell or not counts:
+        return bool(description.dwell or len(frame.ticks))
+    lines = shape[bool(description.column_major)] if len(shape) == 2 else math.inf
+    return max(counts) >= math.prod(shape) or (len(counts) > 1 and min(counts) >= lines)
+
+
+def histograms_of(points: np.ndarray, bins: np.ndarray, count: int, length: int) -> np.ndarray:
+    """(count, length) counts of the photons that have a point and a bin in range."""
+    kept = (points >= 0) & (bins >= 0) & (bins < length)
+    require_memory(
+        16 * count * length,
+        f"Counting photons into {count:,} histograms of {length:,} bins",
+        "Check the unit of the times, which must count from each photon's laser pulse.",
+    )
+    places = points[kept].astype(np.int64) * length + bins[kept]
+    return np.bincount(places, minlength=count * length).astype(np.float32).reshape(count, -1)
+
+
+def _scan_shape(
+    file: Container, description: Description, sources: Sources
+) -> tuple[tuple[int, ...], int]:
+    """The shape of the points that are visited in turn, and how many pixels watch each."""
     if not (description.lattice or description.lists_points):
         raise InputError(
             f"{file.path} is a list of photons, which does not tell the scan's size. Give "
             "--lattice ROWS,COLUMNS, or arrays of laser and sensor points."
         )
-    shape = description.lattice or listed_shape(description, sources)
-    if description.photon_list:
-        points, bins, timing = _from_arrays(shape, description, sources)
-    else:
-        assert file.photons and file.timing
-        points, bins = _from_tags(file.photons(), shape, description, sources)
-        timing = file.timing
-    count, kept = math.prod(shape), (points >= 0) & (bins >= 0) & (bins < timing.bins)
-    require_memory(
-        16 * count * timing.bins,
-        f"Counting photons into {count:,} histograms of {timing.bins:,} bins",
-        "Check the unit of the times, which must count from each photon's laser pulse.",
-    )
-    places = points[kept].astype(np.int64) * timing.bins + bins[kept]
-    counts = np.bincount(places, minlength=count * timing.bins).astype(np.float32)
-    entries = {COUNTS: Entry.held(counts.reshape(count, -1))}
-    return dataclasses.replace(file, entries=entries, timing=timing)
+    if (
+        sorted(description.axes or ()) == ["laser", "sensor", "time"]
+        and not description.photon_list
+    ):
+        lasers, pixels = (listed_shape(description, sources, [end]) for end in ("laser", "sensor"))
+        return lasers, math.prod(pixels)
+    return description.lattice or listed_shape(description, sources), 1
 
 
 def _from_arrays(
@@ -126,10 +195,17 @@ def _first_index(indices: list[np.ndarray], sizes: tuple[int, ...], given: int |
     return possible[0]
 
 
-def _from_tags(
-    photons: Photons, shape: tuple[int, ...], description: Description, sources: Sources
-) -> tuple[np.ndarray, np.ndarray]:
-    """The point of each photon, or -1, by the dwell time, the scanner's markers or the detector."""
+def tagged_points(
+    photons: Photons,
+    shape: tuple[int, ...],
+    pixels: int,
+    description: Description,
+    note: Callable[[str], object],
+) -> np.ndarray:
+    """The point of each photon, or -1, by the dwell time, the scanner's markers or the detector.
+
+    With several `pixels` it is the flat index of (point, pixel), and each detector is a pixel.
+    """
     count, (ids, totals) = math.prod(shape), np.unique(photons.detectors, return_counts=True)
     markers = {name: ticks for name, ticks in photons.markers.items() if len(ticks)}
     if description.dwell:
@@ -137,23 +213,41 @@ def _from_tags(
             raise InputError(
                 f"dwell must be at least a tick of the file's clock, {photons.tick:g} s."
             )
-        points = np.floor(photons.ticks * (photons.tick / description.dwell)).astype(np.int64)
+        rate, lag = (k / description.dwell for k in (photons.tick, description.scan_lag or 0))
+        points = np.floor(photons.ticks * rate - lag).astype(np.int64)
         points = _of_whole_frames(points, int(points.max(initial=0)) + 1, count)
     elif markers:
-        points = _by_markers(photons.ticks, markers, shape, description, sources)
-    elif len(ids) > 1 and (len(ids) == count or (ids[0] >= 0 and ids[-1] == count - 1)):
-        sources.note("each detector taken as a wall point, in the order of their numbers")
-        dead = len(ids) < count
-        return photons.detectors if dead else np.searchsorted(ids, photons.detectors), photons.bins
+        points = _by_markers(photons.ticks, markers, shape, description, note)
+    elif pixels == 1 < len(ids) and (len(ids) == count or (ids[0] >= 0 and ids[-1] == count - 1)):
+        note("each detector taken as a wall point, in the order of their numbers")
+        return photons.detectors if len(ids) < count else np.searchsorted(ids, photons.detectors)
     else:
         raise InputError(
             f"The photons belong to no wall point: the file has no scan markers, and {len(ids)} "
             f"detectors for {count:,} points. Give the time at each point with --dwell."
         )
+    if pixels > 1:
+        pixel = _pixels_of(photons.detectors, ids, pixels, description.channel)
+        return np.where((points >= 0) & (pixel >= 0), points * pixels + pixel, -1)
+    if not len(ids):
+        return points
     channels = _chosen_channels(
         dict(zip(ids.tolist(), totals.tolist(), strict=True)), description.channel
     )
-    return np.where(np.isin(photons.detectors, channels), points, -1), photons.bins
+    return np.where(np.isin(photons.detectors, channels), points, -1)
+
+
+def _pixels_of(
+    detectors: np.ndarray, ids: np.ndarray, count: int, channels: tuple[int, ...] | None
+) -> np.ndarray:
+    """Each photon's place among the `channels`, or -1. By default a detector's number is that."""
+    if len(channels or range(count)) != count or not (channels or set(ids) <= set(range(count))):
+        raise InputError(
+            f"There are {count} sensor points, and detectors numbered {ids.min(initial=0)} to "
+            f"{ids.max(initial=0)}. List the detector of each point with --channel."
+        )
+    places = {channel: place for place, channel in enumerate(channels or range(count))}
+    return np.array([places.get(each, -1) for each in ids], int)[np.searchsorted(ids, detectors)]
 
 
 def _by_markers(
@@ -161,7 +255,7 @@ def _by_markers(
     markers: dict[int, np.ndarray],
     shape: tuple[int, ...],
     description: Description,
-    sources: Sources,
+    note: Callable[[str], object],
 ) -> np.ndarray:
     """One marker at the start of each point, or two at the start and the end of each line."""
     first, *others = sorted(markers, key=lambda name: (-len(markers[name]), markers[name][0]))
@@ -174,7 +268,7 @@ def _by_markers(
         )
         spans = stops - starts[: len(stops)]
         if (spans > 0).all():
-            sources.note(f"markers {first} and {others[0]} taken as the start and end of each line")
+            note(f"markers {first} and {others[0]} taken as the start and end of each line")
             line = visit.clip(0, len(stops) - 1)
             share = (ticks - starts[line]) / spans[line]
             points = line * length + (share * length).astype(np.int64)
@@ -183,7 +277,7 @@ def _by_markers(
             )
     # Fewer would be a line's or a frame's marker, or a scan that had hardly begun.
     if 4 * len(starts) > count and len(starts) > 1:
-        sources.note(f"marker {first} taken as the start of each point")
+        note(f"marker {first} taken as the start of each point")
         in_time = ticks < starts[-1] + np.median(np.diff(starts))
         return _of_whole_frames(np.where(in_time, visit, -1), len(starts), count)
     listed = ", ".join(f"{len(each):,} of marker {name}" for name, each in markers.items())

@@ -10,7 +10,7 @@ from relaywall.core.time_axis import TimeAxis
 from relaywall.io.array_choice import histogram_array
 from relaywall.io.axes import usual_axes
 from relaywall.io.containers import Container
-from relaywall.io.counting import COUNTS, counted, summed_channels
+from relaywall.io.counting import COUNTS, counted, counted_frame, summed_channels
 from relaywall.io.description import Description
 from relaywall.io.layout import read_histograms, require_smooth_light
 from relaywall.io.sources import Sources, UndescribedError
@@ -26,7 +26,14 @@ def read_described(description: Description, sources: Sources) -> tuple[Capture,
     _require_geometry(file, name, description)
     _refuse_idle_keys(file, description)
     sources.note(*file.notes)
-    stored = _as_histograms(file, name, description, sources)
+    if file.chunks and (description.frame is not None or description.frame_marker is not None):
+        stored, file = (
+            (counted_frame(file, description, sources), COUNTS),
+            dataclasses.replace(file, measured_lines=None),
+        )
+        description = dataclasses.replace(description, frame=None)
+    else:
+        stored = _as_histograms(file, name, description, sources)
     if description.axes is None:
         axes = usual_axes(*stored, description, sources)
         description = dataclasses.replace(description, axes=axes)
@@ -111,6 +118,8 @@ def _refuse_idle_keys(file: Container, description: Description) -> None:
         "column_major": (flattened or listed or description.time_table, "a lattice or points"),
         "channel": (file.timing, "a photon counter's file: it is for .ptu and .sdt files"),
         "dwell": (file.photons, "time tags that are not yet an image"),
+        "frame_marker": (file.chunks, "a .ptu file"),
+        "scan_lag": (description.dwell, "dwell"),
         "photon_time_unit": (photon_list, "photon_list"),
         "first_index": (photon_list, "photon_list"),
         "histograms": (not photon_list, "leaving out photon_list"),

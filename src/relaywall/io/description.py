@@ -205,6 +205,12 @@ class Description(Options):
     dwell: float | None = _measure(
         _time, "For time tags without scan markers: the time at each point, like 10ms."
     )
+    frame_marker: int | None = _key(
+        _whole, "For time tags: the marker that starts each frame of a sequence, like 1."
+    )
+    scan_lag: float | None = _measure(
+        _time, "With dwell: by how much the mirrors follow the clock late, like 120us."
+    )
     time_zero: str | float | Bins | None = _measure(
         _time_zero,
         "Where the wall is in time: wall (times are aligned), a time like 2ns or 13bins, devices "

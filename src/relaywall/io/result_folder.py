@@ -15,11 +15,19 @@ from relaywall.io.results import read_record
 
 RESULT, SEQUENCE, EARLIER = "result.h5", "sequence.h5", "earlier"
 # These show a measurement, and carry its fingerprint. All others show the folder's result.
-_STANDALONE = ("recognition.png", "compare.png", "calibration.png", "rig.toml", "rig.npz")
+_STANDALONE = (
+    "recognition.png",
+    "compare.png",
+    "calibration.png",
+    "rig.toml",
+    "rig.npz",
+    "track.csv",
+    "track.png",
+)
 _NAMES = re.compile(
     r"(result|sequence|frames)\.h5|(animation|turntable)\.gif|volume\.(nrrd|tif)|surface\.ply"
     r"|(image|depth|mask|overview|picture|objects|recognition|compare|view_\d+_\w+)\.png|view\.html"
-    r"|calibration\.png|rig\.(toml|npz)|mesh\.(ply|obj|glb)|score\.png"
+    r"|calibration\.png|rig\.(toml|npz)|mesh\.(ply|obj|glb)|score\.png|track\.(csv|png)"
 )
 
 

@@ -1,7 +1,9 @@
 """The files that one capture is read from."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +49,7 @@ class Sources:
         self.frame_count, self.framed = 1, False
         self.opened: dict[Path, Container] = {}
         self.notes: list[str] = []
+        self._counts: dict[tuple[Path, str], int] = {}
         self._cursors: dict[tuple[Path, str], tuple[int, np.ndarray, Iterator[np.ndarray]]] = {}
 
     def note(self, *notes: str) -> None:
@@ -88,6 +91,23 @@ class Sources:
         plane = plane if index == at else next(rest)
         self._cursors[file.path, name] = index, plane, rest
         return plane
+
+    def cut_frame(
+        self, file: Container, frames: Callable[[], Iterator[Any]], index: int | None
+    ) -> Any:
+        """One of the frames that a file is cut into. The first call counts them all."""
+        key = file.path, ""
+        if key not in self._counts:
+            self._counts[key] = sum(1 for _ in frames())
+        if not self._counts[key]:
+            raise InputError(
+                f"{file.path} holds no whole frame. Check frame_marker, dwell and the scan's size."
+            )
+        index = self.chosen_frame(self._counts[key], index)
+        at, _, rest = self._cursors.get(key, (-2, None, iter(())))
+        rest = rest if index == at + 1 else itertools.islice(frames(), index, None)
+        self._cursors[key] = index, np.empty(0), rest
+        return next(rest)
 
     def split(self, reference: str | None) -> tuple[Path | None, str]:
         """The file, unless it is the default one, and the name in `NAME`, `FILE:NAME` or `FILE`."""

@@ -44,11 +44,13 @@ def build_scan(shape: tuple[int, ...], description: Description, sources: Source
     return scan
 
 
-def listed_shape(description: Description, sources: Sources) -> tuple[int, ...]:
+def listed_shape(
+    description: Description, sources: Sources, which: Sequence[str] = ("laser", "sensor")
+) -> tuple[int, ...]:
     """The shape of the larger array of points, without its coordinates."""
-    ends = (each for each in (description.laser, description.sensor) if each and names_arrays(each))
+    ends = (each for end in which if names_arrays(each := getattr(description, end)))
     shapes = (_stored(each, None, description, sources).squeeze().shape[:-1] for each in ends)
-    return max(shapes, key=math.prod)
+    return max(shapes, key=math.prod, default=(1,))
 
 
 def is_points(shape: tuple[int, ...]) -> bool:

@@ -24,7 +24,7 @@ from relaywall.core.progress import track
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _CACHE_LINE = 64
 _MOST_KEPT = 256e6
-_SMALL = 2**20
+_SMALL = 2**21
 _SPARE: deque[np.ndarray] = deque(maxlen=1)
 _COMPILING = threading.Lock()
 

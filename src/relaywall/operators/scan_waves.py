@@ -66,7 +66,10 @@ def _fastest(
         kind = ConfocalWaves if lattice.fixed_point is None else FixedPointWaves
         return kind(lattice, time, grid.z, band, gain=gain)
     others: list[FixedPointWaves | VirtualWaves] = []
-    if pairs >= LEAST_PAIRS and grid.z[0] > scan.bounds[1, 2]:
+    is_dense = pairs >= LEAST_PAIRS or (
+        not scan.is_confocal and 2.5 * scan.spacing < band.wavelength
+    )
+    if is_dense and grid.z[0] > scan.bounds[1, 2]:
         if lattice and lattice.fixed_point is not None:
             others = [
                 FixedPointWaves(lattice, time, grid.z, band, gain=gain, pixels=(grid.x, grid.y))

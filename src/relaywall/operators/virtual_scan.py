@@ -18,7 +18,7 @@ from relaywall.core.grid import Grid
 from relaywall.core.lattice import Lattice
 from relaywall.core.scan import Scan
 
-_TOLERANCE = 1 / 32  # of the wavelength, as an RMS error of path: it costs 2 % of a focus
+TOLERANCE = 1 / 32  # of the wavelength, as an RMS error of path: it costs 2 % of a focus
 _MOVEOUT = 0.85  # the mean of 1 - (cosine of a ray with the line between the ends)^2
 _TESTED_PAIRS, _MOST_GROUPS = 512, 64
 
@@ -58,13 +58,17 @@ class VirtualScan:
 
 def virtual_scans(scan: Scan, grid: Grid, wavelength: float) -> Iterator[VirtualScan]:
     """Those whose paths are true enough: the confocal one, and that of the fewest groups."""
-    voxels, tested = _voxels(grid), sampled(len(scan.separation), _TESTED_PAIRS)
-    for kinds in ([0] * (scan.fixed_point is None), _group_counts(scan)):
-        for groups in kinds:
-            virtual = remapped(scan, groups)
-            if _misses(scan, virtual, voxels, tested)[1] <= _TOLERANCE * wavelength:
-                yield with_delays(scan, virtual, voxels)
-                break
+    voxels = typical_voxels(grid)
+    for counts in ([0] * (scan.fixed_point is None), group_counts(scan)):
+        scans = (remapped(scan, count) for count in counts)
+        true = (each for each in scans if path_error(scan, each, voxels) <= TOLERANCE * wavelength)
+        if virtual := next(true, None):
+            yield with_delays(scan, virtual, voxels)
+
+
+def path_error(scan: Scan, virtual: VirtualScan, voxels: np.ndarray) -> float:
+    """The RMS, in metres, by which its paths to the voxels miss the scan's, once it has delays."""
+    return _misses(scan, virtual, voxels, sampled(len(scan.separation), _TESTED_PAIRS))[1]
 
 
 def with_delays(scan: Scan, virtual: VirtualScan, voxels: np.ndarray) -> VirtualScan:
@@ -75,14 +79,15 @@ def with_delays(scan: Scan, virtual: VirtualScan, voxels: np.ndarray) -> Virtual
     return dataclasses.replace(virtual, lacks=_misses(scan, virtual, voxels, slice(None))[0])
 
 
-def _voxels(grid: Grid) -> np.ndarray:
+def typical_voxels(grid: Grid) -> np.ndarray:
     """Eight, at the nodes of Gauss's rule, over which a mean is that of the whole view."""
     nodes = np.array([-1, 1]) / 3**0.5
     axes = (axis.mean() + np.ptp(axis) / 2 * nodes for axis in (grid.x, grid.y, grid.z))
     return np.array(list(itertools.product(*axes)))
 
 
-def _group_counts(scan: Scan) -> list[int]:
+def group_counts(scan: Scan) -> list[int]:
+    """How many fixed points are worth trying."""
     if scan.fixed_point is not None or scan.is_confocal:
         return [1] * (not scan.is_confocal)
     return [2**k for k in range(_MOST_GROUPS.bit_length())]

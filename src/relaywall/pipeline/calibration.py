@@ -18,6 +18,7 @@ from relaywall.core.units import LIGHT_SPEED
 from relaywall.methods.registry import configure
 from relaywall.preprocess.cleaning import clean
 from relaywall.preprocess.correction import Correction
+from relaywall.preprocess.pixels import array_indices
 
 if TYPE_CHECKING:
     import torch
@@ -71,7 +72,7 @@ def calibrate(
     """
     from relaywall.analysis.calibration.check import with_checked_geometry
     from relaywall.analysis.calibration.fit import fit_focus
-    from relaywall.analysis.calibration.pixels import array_indices, pixel_delays
+    from relaywall.analysis.calibration.pixels import pixel_delays
     from relaywall.analysis.calibration.wall import measure_wall
 
     require_capture(capture, "calibrate")

@@ -4,34 +4,48 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import logging
+import math
 from collections import OrderedDict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis, analyse
-from relaywall.analysis.scene import FEW_POINTS, wavelengths
+from relaywall.analysis.scene import FEW_POINTS, Scene, wavelengths
+from relaywall.core.arrays import real_array
 from relaywall.core.capture import Capture, require_capture
 from relaywall.core.devices import choose_device, falls_back, on_either
 from relaywall.core.errors import InputError
-from relaywall.core.options import Option
+from relaywall.core.options import Option, require_known
 from relaywall.core.reconstruction import Reconstruction
-from relaywall.core.scan import Scan
+from relaywall.io.containers.photons import Photons
+from relaywall.io.counting import has_its_markers, histograms_of, tagged_points
+from relaywall.io.description import Description
+from relaywall.io.time_tags import tagged_frames
 from relaywall.methods.base import Method
 from relaywall.methods.multiband import Multiband
 from relaywall.methods.registry import AnyMethod, configure
+from relaywall.pipeline.pacing import newest
 from relaywall.pipeline.steps import analysed, solved
 from relaywall.preprocess.cleaning import as_solved, clean
-from relaywall.preprocess.resample import rebin, with_bins
-from relaywall.preprocess.wall import as_seen_from_wall
+from relaywall.preprocess.joining import as_frame, joined
+from relaywall.preprocess.pixels import array_indices
+from relaywall.preprocess.resample import rebin
 
 if TYPE_CHECKING:
     import torch
 
+    from relaywall.pipeline.folding import Folding
+
 AVERAGE = Option("count", "Sum each frame with those before it, this many in all.", (1, 1000))
 _FEW_POINTS_AVERAGE = 8
 _DEPTH_STEPS, _KEPT_PLANS, _PATTERN_EVERY = 16, 8, 8
+_NEARER, _MOST_LENGTHENED = 0.75, 2.0
+_SCANNER = ("frame_marker", "dwell", "scan_lag", "channel")
+_LOG = logging.getLogger("relaywall")
 
 
 class Stream:
@@ -42,6 +56,7 @@ class Stream:
     axes. Settings come from `like`, or else from the first frame that shows anything. `average`
     joins each frame with those before it, so many in all: 1 by default, and 8 for a scan of under
     64 points. Frames with the same wall points are summed, and others make one larger scan.
+    A detector array is remapped to a virtual lattice once the wavelength is known.
     A classical solver gives a confidence only if asked, since that takes two more solves.
     """
 
@@ -59,13 +74,15 @@ class Stream:
         require_capture(like, "Stream")
         self._cleaning, self._method = configure(method, options, preprocess)
         self._like, self._named_device, self._device = like, device, choose_device(device)
+        self._asked = self._method.given().keys()
         self._method.require(as_solved(like.grey(), self._cleaning))
         if options.get("views"):
             raise InputError("views is for one capture. Leave it out, or choose a frame.")
         usual = _FEW_POINTS_AVERAGE if len(like.scan.separation) < FEW_POINTS else 1
         self.average = usual if average is None else AVERAGE.checked("average", average)
         self._recent = deque[Capture](maxlen=self.average)
-        self._plans = OrderedDict[Hashable, Any]()
+        self._plans, self.number, self.dropped = OrderedDict[Hashable, Any](), -1, 0
+        self._folding: Folding | None = None
         self._settled, self._wavelengths = not preprocess, list[float]()
         if self._cleaning and self._cleaning.calibrate and self.average == 1:
             found = analysed(like.grey(), self._cleaning, self._method.view, self._device).cleaned
@@ -97,8 +114,72 @@ class Stream:
         return shared | cleaning | self._method.values()
 
     def __call__(self, frame: Capture | Any) -> Reconstruction:
-        self._recent.append(self._as_capture(frame))
+        frame = as_frame(frame, self._like)
+        if self._folding and frame.scan is self._like.scan:
+            return self._after(self._folding(frame.grey()))
+        if self.average > 1:  # a camera's driver reuses its buffer
+            frame = dataclasses.replace(frame, histograms=frame.histograms.copy())
+        return self._after(frame)
+
+    def follow(
+        self, source: Iterable[Any], *, drop: bool = True, **scanner: Any
+    ) -> Iterator[Reconstruction]:
+        """The results of a source of frames, or of `Photons` in the order in which they come.
+
+        If frames come faster than they are solved, all but the newest are dropped, and a result's
+        notes say how many. Without `drop`, the source waits. For photons, `scanner` has the keys
+        `frame_marker`, `dwell`, `scan_lag` and `channel` of a description. The scanner visits the
+        points of `like` in their order, and an array's pixels are its detectors.
+        """
+        require_known(scanner, _SCANNER)
+        keys, items = Description.of(scanner), iter(source)
+        if (first := next(items, None)) is None:
+            return
+        frames: Iterable[Any] = itertools.chain([first], items)
+        if is_tagged := isinstance(first, Photons):
+            shape = self._tagged[0]
+            is_whole = partial(has_its_markers, shape, keys)
+            seconds = keys.dwell and keys.dwell * math.prod(shape)
+            frames = tagged_frames(frames, keys.frame_marker, seconds, _LOG.warning, is_whole)
+        elif drop:  # the source's next frame may go into the same buffer
+            frames = map(_with_own_memory, frames)
+        self.number = -1
+        for number, frame in newest(frames) if drop else enumerate(frames):
+            missed, self.number = number - self.number - 1, number
+            self.dropped += missed
+            result = self._counted(frame, keys) if is_tagged else self(frame)
+            note = f"frames dropped before this one, since solving lags: {missed}"
+            yield dataclasses.replace(result, notes=(*result.notes, note)) if missed else result
+
+    @cached_property
+    def _tagged(self) -> tuple[tuple[int, ...], np.ndarray]:
+        """The shape of the points that the scanner visits, and the pair of each (point, pixel)."""
+        scan = self._like.scan
+        if (indices := array_indices(scan)) is None:
+            return scan.shape, np.arange(len(scan.separation))[:, None]
+        pairs = np.empty(indices.max(1) + 1, int)
+        pairs[*indices] = np.arange(pairs.size)
+        lasers = scan.laser.squeeze().shape[:-1]
+        return lasers if math.prod(lasers) == len(pairs) else (len(pairs),), pairs
+
+    def _counted(self, photons: Photons, keys: Description) -> Reconstruction:
+        (shape, pairs), like = self._tagged, self._like
+        points = tagged_points(photons, shape, pairs.shape[1], keys, lambda _: None)
+        pairs, bins = pairs.ravel()[points[points >= 0]], photons.bins[points >= 0]
+        if self._folding:
+            return self._after(self._folding.count(pairs, bins))
+        return self._after(
+            like.with_rows(histograms_of(pairs, bins, len(like.rows), like.time.bins))
+        )
+
+    def _after(self, frame: Capture) -> Reconstruction:
+        if self._recent and self._is_folded(frame) != self._is_folded(self._recent[-1]):
+            self._recent.clear()
+        self._recent.append(frame)
         return on_either(self._named_device, self._solved, self._solved_on_cpu)
+
+    def _is_folded(self, frame: Capture) -> bool:
+        return bool(self._folding and frame.scan is self._folding.scan)
 
     def _solved_on_cpu(self) -> Reconstruction:
         self._device = choose_device("cpu")
@@ -106,36 +187,24 @@ class Stream:
         return self._solved()
 
     def _solved(self) -> Reconstruction:
-        capture = _joined(list(self._recent)).grey()
+        capture = joined(list(self._recent)).grey()
+        cleaning = self._folded_cleaning if (folded := self._is_folded(capture)) else self._cleaning
         # An instrument's pattern lasts, so one that had none is checked only now and then.
         seek = self._has_pattern or not self._settled or not next(self._count) % _PATTERN_EVERY
-        cleaned = clean(capture, self._cleaning, check_timing=False, seek_pattern=seek)
+        cleaned = clean(capture, cleaning, check_timing=False, seek_pattern=seek)
+        if self._folding and folded:
+            cleaned = dataclasses.replace(cleaned, notes=(self._folding.summary(), *cleaned.notes))
         self._has_pattern |= cleaned.had_pattern
         analysis = analyse(cleaned, self._method_for(capture).view, self._device, self._wavelengths)
         if analysis.scene and not self._settled and len(self._recent) == self.average:
             self._settle(capture)
         method = self._method_for(capture).filled(in_focus=self._in_focus(analysis))
-        return solved(analysis, method, self._plan if capture.scan is self._like.scan else _unkept)
+        is_still = folded or capture.scan is self._like.scan
+        return solved(analysis, method, self._plan if is_still else _unkept)
 
     @property
     def _rebin(self) -> int:
         return (self._cleaning and self._cleaning.rebin) or 1
-
-    def _as_capture(self, frame: Capture | Any) -> Capture:
-        like = self._like
-        if not isinstance(frame, Capture):
-            frame = dataclasses.replace(like, histograms=frame)
-        # Aligning a frame on its own wall return may leave it a bin longer or shorter.
-        frame = with_bins(frame, like.time.bins)
-        if frame.time != like.time or frame.is_colour != like.is_colour:
-            raise InputError(
-                "This frame's time bins differ from those planned for. Give a stream frames of "
-                "one kind, or reconstruct them one by one."
-            )
-        # A camera's driver reuses its buffer.
-        histograms = frame.histograms.copy() if self.average > 1 else frame.histograms
-        still = frame.scan.coincides_with(like.scan)
-        return dataclasses.replace(like if still else frame, histograms=histograms)
 
     def _fix_axes(self, light: Capture) -> None:
         """All that decides the voxels is settled here, whatever the scene does later."""
@@ -157,6 +226,39 @@ class Stream:
             chosen = method.tuned(_sharpened(analysis)).given()
             fixed = dict.fromkeys(("x_range", "y_range", "pixels") * (self._like is not frame))
             self._method, self._settled = self._method.filled(**chosen | fixed), True
+            if frame.scan is self._like.scan:
+                self._fold(frame.grey(), analysis.capture, scene, frame is self._like)
+
+    def _fold(self, frame: Capture, light: Capture, scene: Scene, is_first: bool) -> None:
+        """From now on an array's frames are folded, for depths from a little before the scene's.
+
+        Each group of pixels costs a solve, so a wavelength that was not asked for may grow to
+        spare some.
+        """
+        from relaywall.pipeline.folding import Folding
+
+        assert self._cleaning
+        grid = self._method.view.grid(light)
+        grid = grid.within((_NEARER * scene.depths[0], grid.z[-1]))
+        is_free = self._method.suits({"wavelength": None}) and "wavelength" not in self._asked
+        shortest = self._method.values().get("wavelength") or scene.wavelength
+        wavelengths = shortest, shortest * (_MOST_LENGTHENED if is_free else 1)
+        if not (folding := Folding.plan(frame, self._cleaning.correction, grid, wavelengths)):
+            return
+        if folding.wavelength > shortest:
+            longer = folding.wavelength / shortest
+            changes: dict[str, Any] = {"wavelength": folding.wavelength}
+            if is_first and "slices" not in self._asked:
+                changes["slices"] = math.ceil(self._method.values()["slices"] / longer)
+            self._method = dataclasses.replace(self._method, **changes)
+            self._wavelengths = sorted({max(k, 2 * folding.wavelength) for k in self._wavelengths})
+        room = self._cleaning.background
+        room = folding(as_frame(room.grey(), frame)) if isinstance(room, Capture) else room
+        self._folded_cleaning = dataclasses.replace(
+            self._cleaning, correction=None, background=room, flatten=False
+        )
+        self._folding = folding
+        self._plans.clear()
 
     def _method_for(self, capture: Capture) -> Method:
         """For a scan that has moved, with the view held where it was."""
@@ -188,22 +290,14 @@ class Stream:
         return self._plans[key]
 
 
+def _with_own_memory(frame: Capture | Any) -> Capture | np.ndarray:
+    if isinstance(frame, Capture):
+        return dataclasses.replace(frame, histograms=frame.histograms.copy())
+    return real_array(frame, "Histograms", np.float32).copy()
+
+
 def _unkept(_: Hashable, build: Callable[[], Any]) -> Any:
     return build()
-
-
-def _joined(frames: list[Capture]) -> Capture:
-    last = frames[-1]
-    if len(frames) == 1:
-        return last
-    if all(each.scan.coincides_with(last.scan) for each in frames):
-        return dataclasses.replace(last, histograms=np.sum([k.histograms for k in frames], 0))
-    frames = [as_seen_from_wall(each.grey()) for each in frames]  # each has legs of its own
-    bins = min(each.time.bins for each in frames)
-    rows = np.concatenate([each.rows[:, :bins] for each in frames])
-    scan = Scan(*np.concatenate([each.scan.pairs for each in frames], 1))
-    time = dataclasses.replace(frames[-1].time, bins=bins)
-    return dataclasses.replace(frames[-1], histograms=rows, scan=scan, time=time)
 
 
 def _sharpened(analysis: Analysis) -> Analysis:

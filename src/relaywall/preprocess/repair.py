@@ -7,6 +7,7 @@ import numpy as np
 from relaywall.core.capture import Capture
 from relaywall.preprocess.neighbours import nearest_pairs
 from relaywall.preprocess.noise import holds_counts
+from relaywall.preprocess.pixels import pixel_gains
 
 _NEIGHBOURS = 8
 _HOT = 5
@@ -20,7 +21,7 @@ class Faults:
 
     `missing` are NaN. `dead` are all zero among lit neighbours. `hot` have several times their
     neighbours' light. `negative` dip far below zero, which noise around a subtracted background
-    does not.
+    does not. All pairs of an array's hot or dead pixel count too.
     """
 
     missing: np.ndarray
@@ -62,6 +63,9 @@ def find_faults(capture: Capture) -> Faults:
         around = np.sort(totals[near], -1)
         dead[suspects] &= around[:, _NEIGHBOURS // 2] > max(0.05 * typical, enough)
         hot[suspects] &= totals[suspects] > _HOT * around[:, -3] + enough
+    masked = (pixel_gains(capture, totals) == 0) & ~missing
+    is_dim = masked & (totals <= typical)
+    dead, hot = (dead | is_dim) & ~hot, hot | (masked & ~is_dim)
     return Faults(*map(np.flatnonzero, (missing, dead, hot, negative)))
 
 

@@ -15,14 +15,13 @@ from relaywall.analysis.view import View
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture, sampled
 from relaywall.core.peaks import parabolic_offset
-from relaywall.core.scan import Scan
 from relaywall.core.units import LIGHT_SPEED
 from relaywall.operators.backprojection import Backprojection
 from relaywall.operators.band import Band
 from relaywall.preprocess.correction import delayed
 from relaywall.preprocess.resample import at_pairs, for_wavelength
 
-_LASER_POINTS = (16, 256)
+_MOST_LASER_POINTS = 256
 _WAVELENGTHS = (2, 1.4, 1, 1)  # times the scene's: the longer ones settle which wave is which
 
 
@@ -35,22 +34,10 @@ class PixelDelays:
     error: float
 
 
-def array_indices(scan: Scan) -> np.ndarray | None:
-    """(2, n): each pair's laser point and pixel, if every pixel saw every laser point."""
-    ends = np.stack(
-        [np.unique(each, axis=0, return_inverse=True)[1].ravel() for each in scan.pairs]
-    )
-    lasers, pixels = ends.max(1) + 1
-    if pixels < 2 or lasers < _LASER_POINTS[0] or lasers * pixels != ends.shape[1]:
-        return None
-    firsts = np.unique(ends[1], return_index=True)[1]
-    return np.stack([ends[0], firsts.argsort().argsort()[ends[1]]])  # pixels in their stored order
-
-
 def pixel_delays(analysis: Analysis, indices: np.ndarray) -> PixelDelays:
     scene, (lasers, pixels) = analysis.scene, indices
     assert scene
-    chosen = np.random.default_rng(0).permutation(sampled(lasers.max() + 1, _LASER_POINTS[1]))
+    chosen = np.random.default_rng(0).permutation(sampled(lasers.max() + 1, _MOST_LASER_POINTS))
     parts = [np.flatnonzero(np.isin(lasers, chosen[k::2])) for k in (0, 1)]
     halves = [for_wavelength(at_pairs(analysis.capture, k), scene.wavelength) for k in parts]
     delays = np.zeros(pixels.max() + 1)

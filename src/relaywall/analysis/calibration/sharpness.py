@@ -23,6 +23,7 @@ from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.scan import Scan
 from relaywall.core.units import LIGHT_SPEED
+from relaywall.operators.backprojection import Backprojection
 from relaywall.operators.band import Band
 from relaywall.operators.scan_waves import ScanWaves
 from relaywall.preprocess.correction import delayed, scanned_bounds
@@ -260,7 +261,9 @@ class Sharpness:
             capture = Capture(
                 np.pad(lattice.arrange(capture.rows), [*rims, (0, 0)]), scan, capture.time
             )
-        waves = ScanWaves(capture.scan, capture.time, grid, Band(self.wavelength, BANDWIDTH))
+        # Trials are compared, so none may take another operator than the rest.
+        kind = ScanWaves if self._on_lattice else Backprojection
+        waves = kind(capture.scan, capture.time, grid, Band(self.wavelength, BANDWIDTH))
         field = waves.magnitude(on_device(capture.rows, self._analysis.device)).cpu().numpy()
         return np.square(field / self._scale)
 

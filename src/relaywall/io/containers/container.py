@@ -96,11 +96,23 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Raster:
+    """An image's rows and columns, its markers, a line's ticks, and if odd lines ran backwards."""
+
+    shape: tuple[int, int]
+    frame_marker: int
+    line_marker: int
+    line_ticks: int
+    is_serpentine: bool
+
+
+@dataclass(frozen=True)
 class Container:
     """A file's numeric arrays. Fields of structs and groups are named `outer.inner`.
 
     MAT arrays have their axes as MATLAB shows them, in either version. A photon counter's file
     has its `timing`, and either `photons` or an image, of which `measured_lines` were scanned.
+    `chunks` reads its photons a few at a time, where that can be done, and an image has a `raster`.
     A folder has its `files`.
     """
 
@@ -112,6 +124,8 @@ class Container:
     photons: Callable[[], Photons] | None = None
     measured_lines: int | None = None
     files: tuple[Path, ...] = ()
+    chunks: Callable[[], Iterator[Photons]] | None = None
+    raster: "Raster | None" = None
 
     def with_entry(self, name: str, entry: Entry) -> "Container":
         return replace(self, entries=self.entries | {name: entry})

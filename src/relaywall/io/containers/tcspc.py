@@ -7,6 +7,7 @@ import importlib
 import logging
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,10 +18,10 @@ import numpy as np
 
 from relaywall.core.errors import InputError
 from relaywall.core.memory import require_memory
-from relaywall.io.containers.container import Container, Entry, Timing
+from relaywall.io.containers.container import Container, Entry, Raster, Timing, reading
 from relaywall.io.containers.photons import Photons
 
-_RECORDS_AT_ONCE = 1 << 22
+_RECORDS_AT_ONCE = 1 << 19
 _BYTES_A_PHOTON = 80
 _IMAGE_TAGS = "Measurement_SubMode", "ImgHdr_PixY", "ImgHdr_LineStart"
 
@@ -28,9 +29,6 @@ _IMAGE_TAGS = "Measurement_SubMode", "ImgHdr_PixY", "ImgHdr_LineStart"
 def open_ptu(path: Path) -> Container:
     """A T3 recording. An image's whole frames are summed."""
     with _ptu_file(path) as file:
-        declared = file.tags["TTResult_NumberOfRecords"]
-        if file.record_offset + 4 * declared > path.stat().st_size:
-            raise ValueError(f"it declares {declared:,} records and ends before them")
         if not file.is_t3:
             raise InputError(
                 f"{path} is not a T3 recording, so it has no histograms. Record in T3."
@@ -45,19 +43,30 @@ def open_ptu(path: Path) -> Container:
         timing = timing if timing.periodic else replace(timing, bins=file.number_bins)
         channels = ", ".join(map(str, file.active_channels))
         notes = (f"{file.number_photons:,} photons recorded, in channels {channels}",)
-        container = Container(path, "PicoQuant .ptu", {}, timing, notes)
+        container = Container(
+            path, "PicoQuant .ptu", {}, timing, notes, chunks=partial(_ptu_chunks, path)
+        )
         if not (all(tag in file.tags for tag in _IMAGE_TAGS) and file.is_image):
             return replace(container, photons=partial(_ptu_photons, path))
         rows, columns = file.lines_in_frame, file.pixels_in_line
         frames, lines = _whole_frames(_lines_by_frame(file), rows)
         shape = max(file.active_channels, default=0) + 1, rows, columns, timing.bins
+        frame, line = (int(k).bit_length() for k in (file.frame_change_mask, file.line_start_mask))
+        raster = Raster((rows, columns), frame, line, file.global_line_time, file.is_bidirectional)
+        chunks = None if file.is_sinusoidal else container.chunks
     entry = Entry(shape, np.dtype("u4"), partial(_decode_ptu, path, shape, frames))
-    return replace(container, entries={"counts": entry}, measured_lines=lines)
+    return replace(
+        container, entries={"counts": entry}, measured_lines=lines, chunks=chunks, raster=raster
+    )
 
 
 def _ptu_file(path: Path) -> Any:
-    require_memory(path.stat().st_size, f"Reading {path}", "Save a shorter recording.")
     file = _library("ptufile", path).PtuFile(path, trimdims="H")
+    declared = file.tags["TTResult_NumberOfRecords"]
+    if file.record_offset + 4 * declared > path.stat().st_size:
+        file.close()
+        raise ValueError(f"it declares {declared:,} records and ends before them")
+    file.read_records(memmap=True)  # which all later calls then use
     file.tags.setdefault("Measurement_SubMode", 0)  # early headers have none
     return file
 
@@ -97,10 +106,28 @@ def _decode_ptu(path: Path, shape: tuple[int, ...], frames: slice) -> np.ndarray
 def _ptu_photons(path: Path) -> Photons:
     with _ptu_file(path) as file:
         require_memory(_BYTES_A_PHOTON * file.number_records, f"Reading {path}", "Record less.")
-        records, tick = file.decode_records(), file.global_resolution
-    photons, marks = records[records["channel"] >= 0], records[records["marker"] > 0]
-    markers = {line + 1: marks["time"][marks["marker"] >> line & 1 > 0] for line in range(4)}
-    return Photons(photons["dtime"], photons["channel"], photons["time"], tick, markers)
+    return Photons.joined(list(_ptu_chunks(path)))
+
+
+def _ptu_chunks(path: Path) -> Iterator[Photons]:
+    """The clock's overflows add up through the file, so each chunk starts on a known record."""
+    with reading(path), _ptu_file(path) as file:
+        records, known, at = file.read_records(), np.empty(0, np.uint32), 0
+        for first in range(0, max(len(records), 1), _RECORDS_AT_ONCE):
+            own = np.concatenate([known, records[first : first + _RECORDS_AT_ONCE]])
+            events = file.decode_records(own)
+            ticks = events["time"].astype(np.int64)
+            ticks += at - ticks[0] if at else 0
+            is_photon, is_new = events["channel"] >= 0, np.arange(len(own)) >= len(known)
+            last = np.flatnonzero(is_photon | (events["marker"] > 0)).max(initial=-1)
+            known, at = (own[last:], int(ticks[last])) if last >= 0 else (own, 0)
+            marked = np.flatnonzero((events["marker"] > 0) & is_new)
+            lines = events["marker"][marked]
+            markers = {line + 1: ticks[marked[lines >> line & 1 > 0]] for line in range(4)}
+            bins, detectors, ticks = (
+                each[is_photon & is_new] for each in (events["dtime"], events["channel"], ticks)
+            )
+            yield Photons(bins, detectors, ticks, file.global_resolution, markers)
 
 
 def open_sdt(path: Path) -> Container:

@@ -1,71 +1,20 @@
-// Shows what page.py packed. It draws on plain canvases, so it needs neither WebGL nor a network.
-const element = (id) => document.getElementById(id);
-const content = JSON.parse(element("content").textContent);
+// Shows what page.py packed.
 const [xEnds, yEnds, zEnds] = content.extent;
-const SIDE = 640, INK = "#aab3c2", LIGHT_SPEED = 0.299792458; // metres a nanosecond
+const LIGHT_SPEED = 0.299792458; // metres a nanosecond
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 async function unpack(packed, Type = Uint8Array) {
   if (!packed) return null;
-  const bytes = Uint8Array.from(atob(packed.bytes), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Blob([decoded(packed.bytes)]).stream().pipeThrough(new DecompressionStream("deflate"));
   return Object.assign(new Type(await new Response(stream).arrayBuffer()), { shape: packed.shape });
 }
 
 const [grey, magma, viridis] = await Promise.all(
   ["gray", "magma", "viridis_r"].map((name) => unpack(content.palettes[name], Uint32Array)),
 );
-const between = ([first, last], share) => first + (last - first) * share;
-const length = ([first, last]) => Math.abs(last - first);
-const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-
-// Round values within two ends, each with its share of the way from the first.
-function ticks([first, last], most = 6) {
-  const rough = length([first, last]) / most, power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const marks = [];
-  for (let k = Math.ceil(Math.min(first, last) / step); k * step <= Math.max(first, last); k++) {
-    marks.push([String(Number((k * step).toPrecision(6))), (k * step - first) / (last - first)]);
-  }
-  return marks;
-}
-
-function cleared(id) {
-  const pen = element(id).getContext("2d");
-  pen.reset();
-  return Object.assign(pen, {
-    font: "18px system-ui, sans-serif", textAlign: "center", textBaseline: "middle",
-    fillStyle: INK, strokeStyle: INK, imageSmoothingEnabled: false,
-  });
-}
-
-function bitmap(width, height, colourAt) {
-  const pixels = new ImageData(width, height), words = new Uint32Array(pixels.data.buffer);
-  for (let index = 0; index < words.length; index++) words[index] = colourAt(index);
-  const canvas = new OffscreenCanvas(width, height);
-  canvas.getContext("2d").putImageData(pixels, 0, 0);
-  return canvas;
-}
-
-// Draws axes in metres, and returns the box inside them: left, top, width and height.
-function framed(pen, across = xEnds, down = yEnds) {
-  const scale = (SIDE - 150) / Math.max(length(across), length(down));
-  const [width, height] = [length(across) * scale, length(down) * scale];
-  const [left, top] = [72 + (SIDE - 150 - width) / 2, (SIDE - 30 - height) / 2];
-  for (const [text, share] of ticks(across)) {
-    pen.fillRect(left + share * width, top + height, 1, 6);
-    pen.fillText(text, left + share * width, top + height + 20);
-  }
-  for (const [text, share] of ticks(down)) {
-    pen.fillRect(left - 6, top + share * height, 6, 1);
-    pen.fillText(text, left - 32, top + share * height);
-  }
-  pen.fillText("x (m)", left + width / 2, top + height + 48);
-  pen.fillText("y (m)", left - 32, top - 24);
-  return [left, top, width, height];
-}
 
 function showMap(id, [rows, columns], colourAt) {
-  const pen = cleared(id), box = framed(pen);
+  const pen = cleared(id), box = framed(pen, xEnds, yEnds);
   pen.drawImage(bitmap(columns, rows, colourAt), ...box);
   return [pen, box];
 }
@@ -76,52 +25,103 @@ function follow(id, update) {
   update(Number(element(id).value));
 }
 
-async function showPictures() {
-  const [image, colour] = await Promise.all([content.image, content.colour].map((each) => unpack(each)));
-  const depth = await unpack(content.depth, Float32Array);
+async function showPictures(depth) {
+  const [image, colour, shaded] = await Promise.all([content.image, content.colour, content.shaded].map((each) => unpack(each)));
+  const normals = await unpack(content.normals, Float32Array);
   const maps = await Promise.all(
     Object.entries(content.maps).map(async ([name, map]) => [name, await unpack(map, Float32Array)]),
   );
   const [rows, columns] = image.shape, [near, far] = content.depthRange;
-  showMap("image", image.shape, (i) =>
-    colour ? 0xff000000 | (colour[3 * i + 2] << 16) | (colour[3 * i + 1] << 8) | colour[3 * i] : grey[image[i]]);
-  const [pen, [left, top, width, height]] = showMap("depth", image.shape, (i) =>
-    Number.isNaN(depth[i]) ? grey[0] : viridis[clamp(Math.round((255 * (depth[i] - near)) / (far - near)), 0, 255)]);
-  pen.drawImage(bitmap(1, 256, (i) => viridis[255 - i]), left + width + 8, top, 14, height);
-  for (const [text, share] of ticks([far, near])) pen.fillText(text, left + width + 48, top + share * height);
-  pen.fillText("z (m)", left + width + 40, top - 24);
-  const shaded = await unpack(content.shaded), normals = await unpack(content.normals, Float32Array);
-  if (shaded) {
-    element("surface").hidden = false;
-    showMap("shaded", image.shape, (i) => grey[shaded[i]]);
+  const colours = {
+    image: (i) => (colour ? 0xff000000 | (colour[3 * i + 2] << 16) | (colour[3 * i + 1] << 8) | colour[3 * i] : grey[image[i]]),
+    depth: (i) => (Number.isNaN(depth[i]) ? grey[0] : viridis[clamp(Math.round((255 * (depth[i] - near)) / (far - near)), 0, 255)]),
+    ...(shaded && { shaded: (i) => grey[shaded[i]] }),
+  };
+  element("surface").hidden = !shaded;
+  let marker = null, box = null;
+
+  function draw() {
+    for (const [id, colourAt] of Object.entries(colours)) {
+      const [pen, [left, top, width, height]] = ([, box] = showMap(id, image.shape, colourAt));
+      if (id === "depth") {
+        const write = labeller(pen);
+        pen.drawImage(bitmap(1, 256, (i) => viridis[255 - i]), left + width + 8, top, 14, height);
+        write("z (m)", left + width + 40, top - 24);
+        for (const [text, share] of ticks([far, near])) write(text, left + width + 50, top + share * height);
+      }
+      if (!marker) continue;
+      Object.assign(pen, { strokeStyle: MARK, lineWidth: 3 });
+      pen.arc(left + ((marker[0] + 0.5) * width) / columns, top + ((marker[1] + 0.5) * height) / rows, 12, 0, 7);
+      pen.stroke();
+    }
   }
 
-  function describe(event) {
-    const scale = SIDE / event.target.clientWidth;
-    const column = Math.floor(((event.offsetX * scale - left) / width) * columns);
-    const row = Math.floor(((event.offsetY * scale - top) / height) * rows);
-    let text = "";
-    if (column >= 0 && column < columns && row >= 0 && row < rows) {
-      const i = row * columns + column;
-      const [x, y] = [between(xEnds, (column + 0.5) / columns), between(yEnds, (row + 0.5) / rows)];
-      text = Number.isNaN(depth[i]) ? "No surface" : `Distance ${depth[i].toFixed(3)} m`;
-      text += ` at x ${x.toFixed(2)}, y ${y.toFixed(2)}`;
-      for (const [name, map] of maps) text += `; ${name} ${map[i].toFixed(2)}`;
-      if (normals && !Number.isNaN(depth[i])) text += `; normal (${[0, 1, 2].map((k) => normals[3 * i + k].toFixed(2)).join(", ")})`;
-    }
-    for (const id of pictures) element(`${id}-text`).textContent = text;
+  function mark(column, row) {
+    marker = [clamp(column, 0, columns - 1), clamp(row, 0, rows - 1)];
+    const i = marker[1] * columns + marker[0];
+    const [x, y] = [between(xEnds, (marker[0] + 0.5) / columns), between(yEnds, (marker[1] + 0.5) / rows)];
+    let text = Number.isNaN(depth[i]) ? "No surface" : `Distance ${depth[i].toFixed(3)} m`;
+    text += ` at x ${x.toFixed(2)}, y ${y.toFixed(2)}`;
+    for (const [name, map] of maps) text += `; ${name} ${map[i].toFixed(2)}`;
+    if (normals && !Number.isNaN(depth[i])) text += `; normal (${[0, 1, 2].map((k) => normals[3 * i + k].toFixed(2)).join(", ")})`;
+    for (const id of Object.keys(colours)) element(`${id}-text`).textContent = text;
+    draw();
   }
-  const pictures = ["image", "depth", "shaded"];
-  for (const id of pictures) element(id).addEventListener("pointermove", describe);
+
+  function pointAt(event) {
+    const scale = SIDE / event.target.clientWidth, [left, top, width, height] = box;
+    const [across, down] = [(event.offsetX * scale - left) / width, (event.offsetY * scale - top) / height];
+    if (Math.min(across, down) >= 0 && Math.max(across, down) < 1) mark(Math.floor(across * columns), Math.floor(down * rows));
+  }
+
+  function step(event) {
+    if (!ARROWS[event.key]) return;
+    event.preventDefault();
+    const brightest = Math.max(image.indexOf(255), 0), stride = marker ? (event.shiftKey ? 8 : 1) : 0;
+    const from = marker ?? [brightest % columns, Math.floor(brightest / columns)];
+    mark(...from.map((at, axis) => at + stride * ARROWS[event.key][axis]));
+  }
+
+  for (const id of Object.keys(colours)) {
+    for (const kind of ["pointermove", "pointerdown"]) element(id).addEventListener(kind, pointAt);
+    element(id).addEventListener("keydown", step);
+  }
+  draw();
 }
 
-function showSlices(volume) {
-  const [count, rows, columns] = volume.shape, brightest = volume.indexOf(255);
-  Object.assign(element("slice"), { max: count - 1, value: Math.floor(Math.max(brightest, 0) / (rows * columns)) });
-  follow("slice", (slice) => {
-    showMap("slices", [rows, columns], (i) => magma[volume[slice * rows * columns + i]]);
-    element("slice-text").textContent = `${between(zEnds, (slice + 0.5) / count).toFixed(3)} m`;
-  });
+// The edges between pixels with a surface and pixels without, in a box on the canvas.
+function outlineOf(depth, [left, top, width, height]) {
+  const [rows, columns] = depth.shape, [across, down] = [width / columns, height / rows], parts = [];
+  const has = (row, column) => column >= 0 && column < columns && Number.isFinite(depth[row * columns + column]);
+  for (let row = 0; row <= rows; row++) {
+    for (let column = 0; column <= columns; column++) {
+      const corner = `M${left + column * across},${top + row * down}`;
+      if (has(row, column) !== has(row - 1, column)) parts.push(`${corner}h${across}`);
+      if (has(row, column) !== has(row, column - 1)) parts.push(`${corner}v${down}`);
+    }
+  }
+  return new Path2D(parts.join(""));
+}
+
+function showSlices(volume, depth) {
+  const [count, rows, columns] = volume.shape, area = rows * columns;
+  Object.assign(element("slice"), { max: count - 1, value: Math.floor(Math.max(volume.indexOf(255), 0) / area) });
+  element("thickness").max = count >> 1;
+  let outline = null;
+
+  function draw() {
+    const [middle, reach] = ["slice", "thickness"].map((id) => Number(element(id).value));
+    const [first, last] = [Math.max(middle - reach, 0), Math.min(middle + reach, count - 1)];
+    const [pen, box] = showMap("slices", [rows, columns], (i) => {
+      let level = 0;
+      for (let slice = first; slice <= last; slice++) level = Math.max(level, volume[slice * area + i]);
+      return magma[level];
+    });
+    pen.stroke((outline ??= outlineOf(depth, box)));
+    element("slice-text").textContent = `${between(zEnds, (middle + 0.5) / count).toFixed(3)} m`;
+    element("thickness-text").textContent = `${((100 * length(zEnds) * (last - first + 1)) / count).toFixed(1)} cm`;
+  }
+  for (const id of ["slice", "thickness"]) follow(id, draw);
 }
 
 function showVolume(volume) {
@@ -164,6 +164,11 @@ function showVolume(volume) {
   }
 
   function drawAxes(pen) {
+    const label = labeller(pen), face = [[0, 0], [1, 0], [1, 1], [0, 1]].map((corner) => project(...corner, 0));
+    const [x, y] = project(0.5, 0, 0);
+    Object.assign(pen, { fillStyle: MARK, strokeStyle: MARK }).stroke(new Path2D(`M${face.join("L")}Z`));
+    label("towards the wall", x, y - 16);
+    Object.assign(pen, { fillStyle: INK, strokeStyle: INK });
     content.extent.forEach((ends, axis) => {
       const edges = [[0, 0], [0, 1], [1, 0], [1, 1]].map((corner) => (share) => project(...corner.toSpliced(axis, 0, share)));
       pen.globalAlpha = 0.35;
@@ -175,9 +180,9 @@ function showVolume(volume) {
       const room = Math.hypot(edge(1)[0] - edge(0)[0], edge(1)[1] - edge(0)[1]);
       if (room < 30) return;
       const outward = edge(0.5).map((value) => value - SIDE / 2), reach = Math.hypot(...outward) || 1;
-      const write = (text, share, gap) => pen.fillText(text, ...edge(share).map((value, k) => value + (gap * outward[k]) / reach));
-      for (const [text, share] of ticks(ends, clamp(room / 55, 1.5, 5))) write(text, share, 24);
+      const write = (text, share, gap) => label(text, ...edge(share).map((value, k) => value + (gap * outward[k]) / reach));
       write(`${"xyz"[axis]} (m)`, 0.5, 68);
+      for (const [text, share] of ticks(ends, clamp(room / 55, 1.5, 5))) write(text, share, 24);
     });
   }
 
@@ -200,16 +205,23 @@ function showVolume(volume) {
 
   canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
   canvas.addEventListener("pointermove", (event) => event.buttons && turn(event.movementX / 150, event.movementY / 150));
-  canvas.addEventListener("dblclick", () => redraw(Object.assign(camera, { yaw: 0, pitch: 0, zoom: 1 })));
+  const zoom = (steps) => redraw((camera.zoom = clamp(camera.zoom * 1.2 ** steps, 0.5, 6)));
+  const reset = () => redraw(Object.assign(camera, { yaw: 0, pitch: 0, zoom: 1 }));
+  canvas.addEventListener("dblclick", reset);
+  element("reset").addEventListener("click", reset);
+  element("zoom-in").addEventListener("click", () => zoom(1));
+  element("zoom-out").addEventListener("click", () => zoom(-1));
   canvas.addEventListener("wheel", (event) => {
+    if (!event.ctrlKey) return; // a pinch on a touch pad; a plain wheel scrolls the page
     event.preventDefault();
-    redraw((camera.zoom = clamp(camera.zoom * 1.1 ** -Math.sign(event.deltaY), 0.5, 6)));
+    zoom(-Math.sign(event.deltaY) / 2);
   });
   canvas.addEventListener("keydown", (event) => {
-    const way = { ArrowLeft: [-0.1, 0], ArrowRight: [0.1, 0], ArrowUp: [0, -0.1], ArrowDown: [0, 0.1] }[event.key];
-    if (!way) return;
+    const way = ARROWS[event.key], others = { "+": () => zoom(1), "=": () => zoom(1), "-": () => zoom(-1), 0: reset };
+    const action = way ? () => turn(way[0] / 10, way[1] / 10) : others[event.key];
+    if (!action || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    turn(...way);
+    action();
   });
   follow("threshold", (percent) => {
     least = Math.max(1, 2.55 * percent);
@@ -260,10 +272,11 @@ async function showLight(light) {
   });
 }
 
-const volume = await unpack(content.volume);
+const volume = await unpack(content.volume), depths = await unpack(content.depth, Float32Array);
 showVolume(volume);
-showSlices(volume);
-await showPictures();
+showSlices(volume, depths);
+await showPictures(depths);
 if (content.light) await showLight(content.light);
 element("wall").hidden = !content.light;
+element("no-light").hidden = Boolean(content.light);
 document.body.dataset.ready = "true";

@@ -1,0 +1,1 @@
+"""Following hidden targets from frame to frame, with few wall points."""
