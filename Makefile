@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu
 
 demo: .venv/installed
 	$(BIN)/relaywall demo
@@ -16,10 +16,17 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/installed
+	$(BIN)/python benchmarks/default_path.py
 	$(BIN)/python benchmarks/solvers.py
 	$(BIN)/python benchmarks/inversion.py
 	$(BIN)/python benchmarks/streaming.py
+	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/networks.py
+
+gpu: .venv/installed
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA device.')"
+	$(BIN)/pytest --quiet tests/on_gpu.py
+	$(BIN)/python benchmarks/gpu.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

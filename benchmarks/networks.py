@@ -5,11 +5,10 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import torch
+from textbook import best_seconds, fk_seconds  # noqa: F401
 
 import relaywall
 from relaywall.io.realsense.recordings import read_frames
@@ -22,16 +21,6 @@ from relaywall.simulate.scenes.things import bike
 ROOT = Path(__file__).resolve().parents[1]
 TIME, WALL = relaywall.TimeAxis(32e-12, 512), 2.0
 FRAMES = 150
-
-
-def best_seconds(work, runs=3):
-    work()
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def bike_capture(size):
@@ -59,17 +48,9 @@ def measure_lfe(path, device):
     print(*seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9)
 
 
-def textbook_seconds(path):
-    import textbook
-
-    capture = relaywall.load(path)
-    solve = textbook.plan_fk(capture.histograms.shape, TIME.bin_length, capture.scan.spacing)
-    print(best_seconds(lambda: solve(torch.from_numpy(capture.histograms))))
-
-
-def elsewhere(call, *paths):
+def elsewhere(call):
     """Each part has its own process, since a child's peak memory starts from its parent's size."""
-    program = f"import sys; sys.path += {list(map(str, paths))!r}; from networks import *; {call}"
+    program = f"from networks import *; {call}"
     return subprocess.check_output(
         [sys.executable, "-B", "-c", program], cwd=ROOT / "benchmarks", text=True
     ).split()
@@ -92,12 +73,6 @@ def main():
     parser.add_argument(
         "--device", default="cpu", help="for the networks; the baseline uses the CPU"
     )
-    parser.add_argument(
-        "--yardstick",
-        type=Path,
-        default=ROOT.parent / "shared/yardstick",
-        help="the folder of textbook.py",
-    )
     arguments = parser.parse_args()
     print(
         "| size | lfe, seconds | without preprocessing | peak GB | textbook f-k, seconds | ratio |"
@@ -111,12 +86,7 @@ def main():
                 float, elsewhere(f"measure_lfe({path!r}, {arguments.device!r})")
             )
             # At 256 the baseline takes 15.6 GB; solvers.py measures it.
-            compared = size < 256 and (arguments.yardstick / "textbook.py").is_file()
-            theirs = (
-                float(elsewhere(f"textbook_seconds({path!r})", arguments.yardstick.resolve())[0])
-                if compared
-                else np.nan
-            )
+            theirs = float(elsewhere(f"print(fk_seconds({size}))")[0]) if size < 256 else np.nan
             print(
                 f"| {size} | {whole:.2f} | {bare:.2f} | {peak:.2f} | {theirs:.2f} | "
                 f"{whole / theirs:.2f} |",

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import textbook
 import torch
 import trimesh
 
@@ -65,9 +66,6 @@ def face_counts(device):
 
 
 def typical(shared, device):
-    sys.path.insert(0, str(shared / "yardstick"))
-    import textbook
-
     solve, data = textbook.plan_fk((32, 32, 256), TIME.bin_length, 2 / 31), torch.rand(32, 32, 256)
     rows = []
     for item in collection(shared / "meshes/objects.zip")[::40]:
@@ -146,7 +144,7 @@ def main():
         "--shared",
         type=Path,
         default=Path(__file__).resolve().parents[2] / "shared",
-        help="the folder of the meshes and textbook.py",
+        help="the folder of meshes/objects.zip and rendered/meshes/F.obj",
     )
     parser.add_argument("--mitransient", metavar="PYTHON", help="a Python that has mitransient")
     arguments = parser.parse_args()

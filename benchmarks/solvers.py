@@ -60,7 +60,6 @@ def prepare(name, size, arguments):
         method, options, _ = ROWS[name]
         settings = {"preprocess": False, "device": arguments.device, **options}
         return lambda: relaywall.reconstruct(capture, method, **settings), 1
-    sys.path.insert(0, arguments.yardstick)
     import textbook
 
     if "backprojection" in name:
@@ -92,7 +91,7 @@ def measure_here(arguments):
 
 
 def measure(name, size, arguments, *more, python=sys.executable):
-    flags = "--only", name, "--sizes", str(size), "--yardstick", arguments.yardstick
+    flags = "--only", name, "--sizes", str(size)
     command = [python, "-B", __file__, *flags, "--device", arguments.device, *more]
     outcome = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     return json.loads(outcome.stdout.splitlines()[-1]) if outcome.returncode == 0 else [np.nan] * 2
@@ -115,11 +114,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[64, 128, 256])
     parser.add_argument("--device", default="cpu", help="for our solvers; baselines use the CPU")
-    parser.add_argument(
-        "--yardstick",
-        default=str(Path(__file__).resolve().parents[2] / "shared/yardstick"),
-        help="the folder of textbook.py",
-    )
     parser.add_argument("--ytal", metavar="PYTHON", help="compare with y-tal at size 64")
     parser.add_argument("--only", help=argparse.SUPPRESS)
     parser.add_argument("--capture", help=argparse.SUPPRESS)
@@ -127,9 +121,6 @@ def main():
     if arguments.only:
         measure_here(arguments)
         return
-    has_textbook = Path(arguments.yardstick, "textbook.py").is_file()
-    if not has_textbook:
-        print(f"There is no textbook.py in {arguments.yardstick}, so its columns are nan.")
     print("| solver | size | seconds | peak GB | baseline | seconds | peak GB | times as fast |")
     print("|---" * 8 + "|")
     for size in arguments.sizes:
@@ -137,9 +128,7 @@ def main():
         for name, (_, _, baseline) in ROWS.items():
             figures[name] = measure(name, size, arguments)
             if baseline not in figures:
-                figures[baseline] = (
-                    measure(baseline, size, arguments) if has_textbook else [np.nan] * 2
-                )
+                figures[baseline] = measure(baseline, size, arguments)
             report(name, size, figures[name], baseline, figures[baseline])
         if arguments.ytal and size == 64:
             with tempfile.TemporaryDirectory() as folder:

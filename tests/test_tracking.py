@@ -12,6 +12,7 @@ from scenes import TIME, ell, likeness, truth_of
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis, Tracker
 from relaywall.core.scan import lattice_points
+from relaywall.tracking.clutter import darkest
 
 ZONES, BINS = lattice_points(4, 4, (0.7, 0.6)).reshape(-1, 3), TimeAxis(250e-12, 72)
 FLAGS = "--bin-width", "250ps", "--wall-size", "70cm,60cm", "--axes", "frame,row,column,time"
@@ -161,6 +162,13 @@ def test_the_walking_person_is_one_track_without_jumps(shared, command, tmp_path
     assert {row["target"] for row in rows} == {"1"} and len(rows) > 0.9 * 475
     assert np.linalg.norm(np.diff(places, axis=0), axis=1).max() < 0.25
     assert np.median(np.linalg.norm(places - theirs, axis=1)) < 0.13
+
+
+def test_a_recording_that_starts_with_the_person_there_gives_one_track(shared):
+    path = shared / "captures/consumer_spad/person_walking.npz"
+    frames = list(relaywall.load_frames(path))[200:]
+    seen = list(map(Tracker(frames[0], darkest(frames)), frames))
+    assert np.mean([len(each) == 1 for each in seen]) > 0.9
 
 
 def test_the_hand_held_target_stays_put(shared):

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import socket
 import subprocess
 import sys
@@ -322,3 +323,28 @@ def test_every_committed_recipe_builds_its_network(path):
         sum(each.numel() for each in assignment.architecture(assignment.design).parameters()) > 1e4
     )
     assert Path(getattr(assignment.options, "scenes", path)).is_file() or path.stem == "lfe_bikes"
+
+
+@pytest.mark.parametrize(
+    ("name", "small"),
+    [
+        ("lidar_generator", ["task.count=4", "task.validation=2"]),
+        ("colour_generator", ["task.count=4"]),
+        (
+            "learned",
+            [
+                "task.count=2",
+                "scenes.count.train=2",
+                "scenes.count.validation=1",
+                "network.width=4",
+            ],
+        ),
+    ],
+)
+def test_a_recipe_whose_data_is_absent_says_so_and_runs_without(command, name, small):
+    recipe = shutil.copytree(RECIPES, "clone/recipes") + f"/{name}.toml"
+    flags = "--steps", 1, "--batch", 2, *(word for each in small for word in ("--set", each))
+    status, _, errors = command("train", recipe, *flags)
+    assert status == 1 and "It should be" in errors and "--built-in" in errors
+    status, _, errors = command("train", recipe, *flags, "--built-in")
+    assert status == 0, errors

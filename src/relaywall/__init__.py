@@ -12,6 +12,7 @@ from relaywall.io.results import load_result, save_result
 from relaywall.io.writers import save
 from relaywall.methods.base import Method
 from relaywall.pipeline.calibration import Calibration, calibrate
+from relaywall.pipeline.planning import Plan, plan
 from relaywall.pipeline.recognition import Recognition, recognize
 from relaywall.pipeline.scoring import Score, score
 from relaywall.pipeline.steps import reconstruct
@@ -26,6 +27,7 @@ __all__ = [
     "Capture",
     "Method",
     "Photons",
+    "Plan",
     "Recognition",
     "Reconstruction",
     "RelaywallError",
@@ -39,6 +41,7 @@ __all__ = [
     "load",
     "load_frames",
     "load_result",
+    "plan",
     "recognize",
     "reconstruct",
     "render",

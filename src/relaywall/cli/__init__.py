@@ -22,6 +22,7 @@ from relaywall.cli.fetch import fetch
 from relaywall.cli.info import info
 from relaywall.cli.lidar import lidar
 from relaywall.cli.live import live
+from relaywall.cli.plan import plan
 from relaywall.cli.recognize import recognize
 from relaywall.cli.reconstruct import reconstruct
 from relaywall.cli.score import score
@@ -52,6 +53,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     calibrate,
     convert,
     fetch,
+    plan,
     simulate,
     dataset,
     train,

@@ -1,7 +1,7 @@
 """What commands show: lines of text, errors and progress bars."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,22 +18,6 @@ def printable(text: object) -> str:
 
 def say(text: object = "") -> None:
     print(printable(text))
-
-
-def say_table(title: str, figures: Mapping[str, Mapping[str, float]]) -> None:
-    """A Markdown table, with its columns lined up."""
-    columns = list(dict.fromkeys(name for row in figures.values() for name in row))
-    cells = [["", *columns]]
-    cells += [
-        [row, *(f"{values[name]:.4g}" if name in values else "" for name in columns)]
-        for row, values in figures.items()
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    say(title)
-    for line in cells:
-        say(f"| {' | '.join(map(str.ljust, line, widths))} |")
-    say()
 
 
 def complain(problem: object) -> None:

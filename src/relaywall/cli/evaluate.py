@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from relaywall.cli.console import say, say_table
+from relaywall.cli.console import say
 from relaywall.cli.flags import Names, Seed
 from relaywall.cli.method_names import split_names, typed_methods
 from relaywall.core.devices import choose_device
-from relaywall.core.errors import InputError
-from relaywall.io.outputs import require_writable, write_whole
+from relaywall.core.errors import InputError, suggest
+from relaywall.core.signature import signature
+from relaywall.io.outputs import Writer, require_writable, write_whole
+from relaywall.io.tables import INTERVALS, markdown, write_csv, write_latex, write_markdown
 
 if TYPE_CHECKING:
     import torch
@@ -40,8 +42,10 @@ class Shared:
         The seed of the scenes and their noise.
     json
         Print only {row: {metric: mean}}.
+    against
+        The row that paired differences are taken from; by default the first.
     out
-        The folder for the sheet of pictures.
+        The folder for the pictures, the tables as Markdown and LaTeX, and each scene's values.
     device
         auto, cpu, cuda or cuda:N.
     """
@@ -49,6 +53,7 @@ class Shared:
     count: int | None = None
     seed: Seed = 0
     json: bool = False
+    against: str | None = None
     out: Path = Path("out/evaluate")
     device: str = "auto"
 
@@ -60,16 +65,32 @@ class Shared:
         count = usual_count if self.count is None else self.count
         if not 1 <= count <= 10**6:
             raise InputError("--count must be from 1 to 1,000,000.")
-        require_writable(self.out, [f"{name}.png"], "sheet")
+        names = [f"{name}.{ending}" for ending in ("png", "csv", "md", "tex")]
+        require_writable(self.out, names, "sheet")
         report = suite(count, self.seed, choose_device(self.device))
+        entries, rows = report.scores.entries, list(report.scores.table())
+        reference = self.against if self.against in rows else next(iter(rows), "")
+        tables = list(report.tables(reference))
         if self.json:
             print(json_text.dumps(report.figures))
         else:
-            for title, figures in {report.title: report.figures, **report.details}.items():
-                say_table(title, figures)
-        write_whole(self.out, {f"{name}.png": partial(write_sheet, report.sheet, "sheet")}, "sheet")
+            print(*(markdown(*each) for each in tables), f"± gives {INTERVALS}.", sep="\n")
+        metrics = list(dict.fromkeys(metric for each in entries for metric in each.metrics))
+        values = ([*each[:3], *map(each.metrics.get, metrics)] for each in entries)
+        writers: list[Writer] = [
+            partial(write_sheet, report.sheet, "sheet"),
+            partial(write_csv, ["scene", "row", "group", *metrics], values, signature("sheet")),
+            partial(write_markdown, tables, "sheet"),
+            partial(write_latex, tables, "sheet"),
+        ]
+        write_whole(self.out, dict(zip(names, writers, strict=True)), "sheet")
         if not self.json:
-            say(f"Pictures: {self.out / name}.png")
+            say(f"Wrote {', '.join(names)} to {self.out}")
+        if self.against not in (None, reference):  # only now are the rows known; nothing is lost
+            raise InputError(
+                f"There is no row '{self.against}', so the differences are from {reference}. "
+                f"{suggest(str(self.against), rows)}"
+            )
 
 
 @evaluate.command

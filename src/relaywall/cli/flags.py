@@ -11,6 +11,7 @@ from relaywall.core.options import Option, Options
 from relaywall.io.description import Description
 from relaywall.methods.registry import OPTIONS
 from relaywall.simulate.detector import Detector
+from relaywall.simulate.experiment import Experiment
 from relaywall.simulate.lidar_rig import Rig
 from relaywall.simulate.screen import ScreenRig
 from relaywall.training.settings import Settings
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     DetectorFlags = Any
     TrainingFlags = Any
     RigFlags = Any
+    ExperimentFlags = Any
     ScreenFlags = Any
 else:
     ReadingFlags = _flags(
@@ -82,6 +84,9 @@ else:
     )
     TrainingFlags = _flags(
         "Training", Group("Overriding the recipe's [training]"), _of_options(Settings.options())
+    )
+    ExperimentFlags = _flags(
+        "Setup", Group("The experiment"), _of_options(Experiment.options(), Experiment())
     )
     RigFlags = _flags(
         "Rig", Group("The rig; lengths take units"), _of_options(Rig.options(), Rig())

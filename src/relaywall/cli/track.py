@@ -1,5 +1,6 @@
 """`relaywall track`."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,13 @@ from relaywall.cli.flags import ReadingFlags, reading_keys, typed
 from relaywall.cli.reading import origin_of_capture, said, with_empty_room
 from relaywall.cli.results import write_and_say
 from relaywall.cli.sequences import until_broken
-from relaywall.core.errors import InputError
+from relaywall.core.errors import InputError, RelaywallError
 from relaywall.core.targets import Targets
 from relaywall.io.loading import Frames
 from relaywall.io.outputs import Writer, require_writable
 from relaywall.io.tracks import write_tracks
 from relaywall.pipeline.tracker import Tracker
+from relaywall.tracking.clutter import darkest
 
 TRACK_FILES = "track.csv", "track.png"
 
@@ -37,13 +39,15 @@ def track(
     out
         The folder for track.csv and track.png.
     background
-        A capture or a sequence of the empty room. Without it, a target shows once it moves.
+        A capture or a sequence of the empty room. By default, each bin's darkest stretch.
     targets
         The most to follow at once.
     """
     require_writable(out, TRACK_FILES, "result")
     frames = opened_sequence(file, keys := typed(reading))
     room = with_empty_room({"background": background}, keys)["background"]
+    with contextlib.suppress(RelaywallError):  # a bad frame is reported when its turn comes
+        room = room or darkest(frames)
     tracker, problems = Tracker(frames.first.capture, room, targets=targets), list[str]()
     save_tracks([seen for _, seen in until_broken(frames, tracker, problems)], frames, file, out)
     if problems:

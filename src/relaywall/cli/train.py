@@ -24,6 +24,7 @@ def train(
     out: Path | None = None,
     data: Path = Path("data"),
     meshes: Path | None = None,
+    built_in: bool = False,
     overrides: Annotated[list[str] | None, Parameter(name="--set")] = None,
     device: str = "auto",
     training: TrainingFlags = None,
@@ -40,24 +41,21 @@ def train(
         The folder that keeps the rendered scenes, for this and other runs.
     meshes
         A folder or zip of <class>/<mesh> to train on, in place of the recipe's objects.
+    built_in
+        Train on procedural objects alone, without the files that the recipe names.
     overrides
         Any key of the recipe, like network.width=16 or scenes.scan.points=32.
     device
         auto, cpu, cuda or cuda:N.
     """
     from relaywall.training.loop import Trainer, start_fabric
-    from relaywall.training.recipe import TrainingRecipe
+    from relaywall.training.recipe import TrainingRecipe, own_meshes
     from relaywall.training.run_folder import claimed
 
     values = dict(map(_override, overrides or []))
     values |= {f"training.{key}": value for key, value in typed(training).items()}
-    if meshes:
-        values |= {
-            "scenes.scene.meshes": [str(meshes.absolute())],
-            "scenes.scene.classes": None,
-            "scenes.scene.weights": None,
-        }
-    read = TrainingRecipe.read(recipe, values, data)
+    values |= own_meshes([str(meshes.absolute())]) if meshes else {}
+    read = TrainingRecipe.read(recipe, values, data, built_in)
     fabric = start_fabric(read.settings, choose_device(device))
     folder = out or Path("runs", recipe.stem)
     with claimed(folder, fabric):

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps
 
-from relaywall.core.errors import InputError
+from relaywall.core.errors import InputError, absent_data
 from relaywall.core.memory import require_memory
 from relaywall.core.progress import track
 from relaywall.datasets.cache import Arrays, cached
@@ -78,9 +78,7 @@ def _hash(name: str) -> int:
 
 def _listing(path: Path) -> tuple[list[str], Callable[[str], Image.Image]]:
     if not path.exists():
-        raise InputError(
-            f"{path} does not exist. Give a folder or zip of pictures, or STL-10's files."
-        )
+        raise absent_data(path, "a folder or zip of photographs, or STL-10's files")
     if binaries := [path] if path.suffix == ".bin" else sorted(path.rglob("*_X.bin")):
         return _stl10(binaries)
     files = FileCollection(path)

@@ -58,3 +58,11 @@ def require_version(found: object, supported: int, what: object) -> None:
         raise InputError(
             f"{what}: its format version is {shown}, and this relaywall reads {supported}. Upgrade."
         )
+
+
+def absent_data(path: object, what: str) -> InputError:
+    """For a collection that a recipe or a flag names."""
+    return InputError(
+        f"{path} does not exist. It should be {what}. None comes with relaywall; docs/models.md "
+        "credits those that its recipes name. Give your own, or train without it by --built-in."
+    )

@@ -10,13 +10,15 @@ from pathlib import PurePath
 from typing import Any, Literal, Self
 
 from relaywall.core.errors import InputError, suggest
-from relaywall.core.units import parse_length, parse_time
+from relaywall.core.units import parse_length, parse_power, parse_rate, parse_time
 
 Kind = Literal[
     "number",
     "count",
     "length",
     "time",
+    "power",
+    "rate",
     "range",
     "switch",
     "choice",
@@ -25,7 +27,16 @@ Kind = Literal[
     "names",
     "own",
 ]
-_UNITS = {"length": " m", "time": " s"}
+_UNITS = {"length": " m", "time": " s", "power": " W", "rate": " Hz"}
+
+
+# Each unit, its size, and the least value that is typed in it.
+_TYPED = {
+    "length": (("cm", 1e-2, 1e-5), ("nm", 1e-9, 0)),
+    "time": (("ms", 1e-3, 1e-5), ("ps", 1e-12, 0)),
+    "power": (("mW", 1e-3, 0),),
+    "rate": (("MHz", 1e6, 1e6), ("kHz", 1e3, 0)),
+}
 
 
 @dataclass(frozen=True)
@@ -85,7 +96,12 @@ class Option:
             return ",".join(map(str, value)) if isinstance(value, list) else str(value)
         if self.kind == "range":
             return [parse_length(end) for end in str(value).split(",")]
-        parsers = {"length": parse_length, "time": parse_time}
+        parsers = {
+            "length": parse_length,
+            "time": parse_time,
+            "power": parse_power,
+            "rate": parse_rate,
+        }
         return parsers[self.kind](value) if self.kind in parsers else value
 
     def from_text(self, name: str, value: Any) -> Any:
@@ -104,11 +120,15 @@ class Option:
 
     def typed(self, value: Any) -> str:
         """The inverse of `parse`."""
-        if self.kind in ("range", "length"):
-            return ",".join(
-                f"{100 * end:g}cm" for end in (value if self.kind == "range" else [value])
-            )
-        return f"{1e12 * value:g}ps" if self.kind == "time" else self.shown(value)
+        if self.kind == "range":
+            return ",".join(f"{100 * end:g}cm" for end in value)
+        units = (
+            each
+            for each in _TYPED.get(self.kind, ())
+            if abs(value) >= each[2] or (not value and each[0] == "cm")
+        )
+        unit, size, _ = next(units, ("", 0, 0))
+        return f"{value / size:g}{unit}" if unit else self.shown(value)
 
     def shown(self, value: Any) -> str:
         if self.kind == "range":

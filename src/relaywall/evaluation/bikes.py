@@ -57,11 +57,13 @@ def evaluate_bikes(
         true_code = merged_pixels(_code(released.truth(index).depth[0]), len(true_image))
         for name, row in rows.items():
             image, depth = row(example.capture)
-            scores.add(name, 0, **published_metrics(image, _code(depth), true_image, true_code))
+            scores.add(
+                index, name, 0, **published_metrics(image, _code(depth), true_image, true_code)
+            )
             images.append(image)
         if index < _SHOWN:
             sheet.add(example.objects[0][:8], [true_image, *images])
-    return Report(f"{count} poses of the test models, at {points} points", scores.means(), sheet)
+    return Report(f"{count} poses of the test models, at {points} points", scores, sheet)
 
 
 def _solved(

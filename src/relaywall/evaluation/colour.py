@@ -58,7 +58,7 @@ def evaluate_colour(
             np.moveaxis(each, 0, -1) for each in (wall[0] ** (1 / GAMMA), truth, *rows.values())
         ]
         for name, image in zip(rows, images[2:], strict=True):
-            scores.add(name, "", psnr=psnr(image, images[1]), ssim=ssim(image, images[1]))
+            scores.add(index, name, "", psnr=psnr(image, images[1]), ssim=ssim(image, images[1]))
         if index < _SHOWN:
             sheet.add(f"picture {chosen}", images)
-    return Report(f"{min(count, len(pool))} test pictures", scores.means(), sheet)
+    return Report(f"{min(count, len(pool))} test pictures", scores, sheet)

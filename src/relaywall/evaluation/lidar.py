@@ -60,16 +60,18 @@ def evaluate_lidar(
             depths |= {"nearest": nearest(inputs), "mean": mean}
             for name, depth in depths.items():
                 if empty:
-                    scores.add(name, "", false_positives=float(np.isfinite(depth).any()))
+                    scores.add(index, name, "", false_positives=float(np.isfinite(depth).any()))
                 else:
                     error = depth_rmse(depth, example.depth, rig.window_z)
-                    scores.add(name, example.label, depth_rmse=error, iou=iou(depth, example.depth))
+                    scores.add(
+                        index, name, example.label, depth_rmse=error, iou=iou(depth, example.depth)
+                    )
             if index < _SHOWN and not empty:
                 sheet.add(
                     example.label, [inputs[1].astype(float) / 3, example.depth, *depths.values()]
                 )
     details = {f"{each} by class": scores.by_group(each) for each in ("depth_rmse", "iou")}
-    return Report(f"{count} test scenes and {count} empty ones", scores.means(), sheet, details)
+    return Report(f"{count} test scenes and {count} empty ones", scores, sheet, details)
 
 
 def _nearest(known: Arrays, rig: Rig) -> Callable[[np.ndarray], np.ndarray]:

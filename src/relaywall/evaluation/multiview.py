@@ -14,9 +14,10 @@ from relaywall.core.grid import Grid
 from relaywall.core.progress import track
 from relaywall.datasets.drawing import Example
 from relaywall.evaluation.metrics import depth_rmse, psnr, scaled_to_one
-from relaywall.evaluation.report import Report, Scores
+from relaywall.evaluation.report import Report, Scores, means
 from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, analysed, exposed, suite_scenes
 from relaywall.evaluation.tone_curve import Picture, ToneCurve
+from relaywall.io.tables import Figure
 from relaywall.methods.fk import FK
 from relaywall.methods.lfe import LFE, shown, viewer_for
 from relaywall.networks.visibility import Directions, Embedded, visible
@@ -71,20 +72,22 @@ def evaluate_multiview(
                     "psnr": psnr(picture.image, truth.image),
                     "depth_rmse": depth_rmse(picture.depth, truth.depth, USUAL_DEPTH),
                 }
-                by_angle.add(name, tens[view], **metrics)
-                by_view.add(name, view, **metrics)
+                by_angle.add(index, name, tens[view], **metrics)
+                by_view.add(index, name, view, **metrics)
             if index < _SHOWN_SCENES and view in _SHOWN_VIEWS:
                 images, depths = zip(truth, *rows.values(), strict=True)
                 sheet.add(f"{example.truth.label}, {tilts[view]:.0f}°", [*images, *depths])
-    figures = by_angle.means()
+    figures = by_angle.table()
     for metric, sign in (("psnr", 1), ("depth_rmse", -1)):
         for name, values in by_angle.by_group(metric).items():
             figures[name] |= {f"{metric}_{angle}": value for angle, value in values.items()}
-        ours, theirs = (np.array(list(each.values())) for each in by_view.by_group(metric).values())
+        ours, theirs = (
+            np.array(list(each.values())) for each in means(by_view.by_group(metric)).values()
+        )
         for name, side in (("lfe", sign), ("fk", -sign)):
-            figures[name][f"{metric}_wins"] = float((side * (ours - theirs) > 0).sum())
+            figures[name][f"{metric}_wins"] = Figure(float((side * (ours - theirs) > 0).sum()))
     title = f"{count} test scenes from {VIEWS} views, by tilt in degrees; wins count the views"
-    return Report(title, figures, sheet)
+    return Report(title, by_angle, sheet, summary=figures)
 
 
 def _directions(example: Example) -> Directions:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from relaywall.core.capture import Capture
@@ -15,7 +14,6 @@ from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import analysed
 from relaywall.methods.base import Method
 from relaywall.pipeline.steps import solved
-from relaywall.preprocess.noise import holds_photons
 from relaywall.view.sheets import Sheet
 
 PHOTONS = (1, 3, 10, 30, 100, 300)
@@ -26,14 +24,10 @@ def thinned(real: RealCapture, photons: float, seed: int) -> Capture | None:
 
     None if the capture has too few.
     """
-    given = real.analysis.cleaned.given.grey()
-    if not holds_photons(given):
-        raise InputError(f"{real.name} does not hold photon counts, so it cannot be thinned.")
     share = photons / real.analysis.raw.values.rows.sum(-1).mean()
-    counts = given.measured_rows().clip(0).astype(np.int64)
-    return (
-        given.with_rows(np.random.default_rng(seed).binomial(counts, share)) if share < 1 else None
-    )
+    if (capture := real.share(min(share, 1), seed)) is None:
+        raise InputError(f"{real.name} does not hold photon counts, so it cannot be thinned.")
+    return capture if share < 1 else None
 
 
 def evaluate_photons(
@@ -46,7 +40,7 @@ def evaluate_photons(
         for photons in track(PHOTONS, "Exposures"):
             if (capture := thinned(real, photons, seed)) is None:
                 continue
-            analysis, images = analysed(capture, device), []
+            analysis, judge, images = analysed(capture, device), real.judge(capture, device), []
             for name, method in methods.items():
                 try:
                     method.require(capture)
@@ -54,9 +48,16 @@ def evaluate_photons(
                 except UnsupportedScanError:
                     images.append(0 * real.reference)
                     continue
-                scores.add(name, photons, detail=detail(result.image, real.reference))
+                scores.add(
+                    str(file),
+                    name,
+                    photons,
+                    detail=detail(result.image, real.reference),
+                    held_out=judge(result),
+                )
                 images.append(result.image / (result.image.max() or 1))
             if photons in (10, 100):
                 sheet.add(f"{real.name}, {photons} photons", [real.reference, *images])
     title = f"Detail by photons a scan point, over {len(files)} real captures"
-    return Report(title, scores.by_group("detail"), sheet)
+    details = {"Correlation with the held-out photons": scores.by_group("held_out")}
+    return Report(title, scores, sheet, details, scores.by_group("detail"))

@@ -17,6 +17,7 @@ from relaywall.evaluation.located import box_iou, region_of_truth, true_place
 from relaywall.evaluation.metrics import calibration_error
 from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import analysed, exposed, suite_scenes
+from relaywall.io.tables import Figure
 from relaywall.methods.lfe import input_for
 from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE
 from relaywall.networks.region import Region
@@ -63,6 +64,7 @@ def evaluate_recognition(
         for name in network.heads:
             if name not in regions:
                 scores.add(
+                    index,
                     name,
                     label,
                     accuracy=0,
@@ -79,6 +81,7 @@ def evaluate_recognition(
             )
             stated[name].append((chances.max(), chances.argmax() == known.index(label)))
             scores.add(
+                index,
                 name,
                 label,
                 accuracy=float(answers[name] == label),
@@ -93,18 +96,22 @@ def evaluate_recognition(
                 [regions[name].maps[0].cpu().numpy() for name in network.heads],
             )
     figures, details = (
-        scores.means(),
+        scores.table(),
         {f"{each} by class": scores.by_group(each) for each in ("accuracy", "iou")},
     )
     for name, accuracies in details["accuracy by class"].items():
-        figures[name]["accuracy"] = float(np.mean(list(accuracies.values())))
-        figures[name]["calibration_error"] = calibration_error(np.reshape(stated[name], (-1, 2)))
+        over_classes = float(np.mean([each.mean for each in accuracies.values()]))
+        figures[name]["accuracy"] = figures[name]["accuracy"]._replace(mean=over_classes)
+        figures[name]["calibration_error"] = Figure(
+            calibration_error(np.reshape(stated[name], (-1, 2)))
+        )
     families = len({item.family for label in classes for item in pool[label]})
     return Report(
         f"{count} scenes of {len(classes)} classes, from {families} test families",
-        figures,
+        scores,
         sheet,
         details,
+        figures,
     )
 
 

@@ -55,9 +55,11 @@ def evaluate_surfaces(
             started = time.perf_counter()
             result = solved(dataclasses.replace(analysis), method.filled(confidence=False))
             seconds, made = time.perf_counter() - started, score(result, solid, tolerance=0.01)
-            scores.add(label, name, **{k: getattr(made, k) for k in _FIGURES}, seconds=seconds)
+            scores.add(
+                index, label, name, **{k: getattr(made, k) for k in _FIGURES}, seconds=seconds
+            )
             pictures.append(shaded(result.surface_normals()))
         if index < _SHOWN:
             sheet.add(name, pictures)
     details = {"F-score by solid": scores.by_group("f_score")}
-    return Report(f"{count} curved solids; metres and degrees", scores.means(), sheet, details)
+    return Report(f"{count} curved solids; metres and degrees", scores, sheet, details)

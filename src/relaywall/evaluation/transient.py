@@ -70,9 +70,9 @@ def evaluate_transient(
             capture = exposed(example.capture, photons, [seed, index, 1, photons])
             for name, made, seconds in _pictures(capture, chosen, device):
                 picture = tuned[name, photons][1](made) if name in classical else made
-                scores.add(name, photons, **_scored(picture, truth), seconds=seconds)
+                scores.add(index, name, photons, **_scored(picture, truth), seconds=seconds)
                 images.append(picture.image)
-            scores.add("black", photons, **_scored(black, truth), seconds=0)
+            scores.add(index, "black", photons, **_scored(black, truth), seconds=0)
             if index < _SHOWN:
                 sheet.add(f"{example.truth.label}, {photons} photons", [truth.image, *images])
     details = {
@@ -80,7 +80,7 @@ def evaluate_transient(
         for metric in ("psnr", "depth_rmse")
     }
     return Report(
-        f"{count} test scenes, each at {len(PHOTONS)} photon counts", scores.means(), sheet, details
+        f"{count} test scenes, each at {len(PHOTONS)} photon counts", scores, sheet, details
     )
 
 

@@ -10,18 +10,22 @@ from relaywall.core.errors import InputError
 from relaywall.core.signature import signature
 from relaywall.core.targets import Targets
 from relaywall.io.containers.container import reading
+from relaywall.io.tables import write_csv
 
 _COLUMNS = "frame", "target", *"xyz", "x_error", "y_error", "z_error", "significance"
 
 
 def write_tracks(frames: Sequence[Targets], origin: str | None, path: Path) -> None:
-    """The signature heads a last, empty column, since a comment would trip spreadsheets."""
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow([*_COLUMNS, signature("result", origin)])
-        for number, seen in enumerate(frames):
-            rows = np.c_[seen.positions, seen.errors, seen.significance].round(4).tolist()
-            table.writerows([number, k, *row, ""] for k, row in zip(seen.ids, rows, strict=True))
+    rows = (
+        [number, target, *values]
+        for number, seen in enumerate(frames)
+        for target, values in zip(
+            seen.ids,
+            np.c_[seen.positions, seen.errors, seen.significance].round(4).tolist(),
+            strict=True,
+        )
+    )
+    write_csv(_COLUMNS, rows, signature("result", origin), path)
 
 
 def read_positions(path: Path, count: int) -> np.ndarray:

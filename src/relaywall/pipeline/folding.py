@@ -36,7 +36,7 @@ _LEAST_SAVING = 2
 
 
 class Folding:
-    """Call it on a frame, or `count` its photons. The results have this `scan`, for a `wavelength`."""
+    """Call it on a frame, or `count` its photons, for a capture on `scan` at a `wavelength`."""
 
     @classmethod
     def plan(

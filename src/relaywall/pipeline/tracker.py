@@ -25,7 +25,7 @@ from relaywall.tracking.zones import FALLOFF, FITTED, PLACE, WIDTHS, Zoning
 
 _LEAST_ZONES = 4
 # Wald's sequential test, of a target at `_FAINTEST` deviations a frame against none, in log odds.
-_FAINTEST, _AT_BIRTH, _GIVEN_UP, _SUREST, _MOST_A_FRAME = 4.0, -12.0, -14.0, 20.0, 7.0
+_FAINTEST, _AT_BIRTH, _DISCOURAGED, _SUREST, _MOST_A_FRAME = 4.0, -12.0, 2.0, 20.0, 7.0
 _WORTH_TRYING = 4.0  # deviations; noise reaches about 3.3 somewhere
 _A_HOLE = 2.6  # deviations of one frame, in a mean of several
 _MISFIT = 0.5  # of a target's light, which a point's echo may leave around it
@@ -37,10 +37,13 @@ _FRAMES_OF_SCATTER = 20
 class _Track:
     motion: Motion
     brightness: float
-    odds: float = _AT_BIRTH
+    odds: float
     significance: float = 0.0
     scatter: float = 1.0
     id: int | None = None
+
+    def __post_init__(self) -> None:
+        self.floor = self.odds - _DISCOURAGED
 
     def expected(self) -> tuple[np.ndarray, np.ndarray]:
         mean, covariance = self.motion.estimate()
@@ -88,7 +91,7 @@ class Tracker:
             self._look_for_another(seen, rest, weights)
         if self._clutter:
             self._learn(seen, rest + (fitted.echoes.sum(0) if fitted else 0), weights)
-        self._tracks = [k for k in self._tracks if k.odds > (_GIVEN_UP if k.id is None else 0)]
+        self._tracks = [k for k in self._tracks if k.odds > (k.floor if k.id is None else 0)]
         return self._targets([each for each in self._tracks if each.id is not None])
 
     def _seen(self, frame: Capture) -> Frame:
@@ -164,11 +167,9 @@ class Tracker:
         if self._room is None and len(spared) > 1:
             # The clutter's own errors would pass for still targets, and only learning ends them.
             spared = spared[[np.argmax([each.significance for each in self._tracks])]]
-        self._clutter.learn(excess, spared)
+        self._clutter.learn(excess, weights, spared)
         if self._room is None:  # a target that was there from the start leaves a hole when it goes
-            place, width, deviations = self._search.best(
-                -self._clutter.recent[:, : self._bins], weights
-            )
+            place, width, deviations = self._search.best(self._clutter.surplus(self._bins), weights)
             if deviations > _A_HOLE:
                 hole = seen.zones.echoes(Motion(place, width, 1).means[:1, :FITTED])[0][0]
                 self._clutter.forget(hole / (hole.max(1, keepdims=True) + 1e-3))
@@ -213,7 +214,7 @@ class Tracker:
         deviations = float((weights * echo * rest).sum()) / size
         brightness, older = deviations / size, self._surroundings(seen)
         if self._own(seen, brightness * echo, weights, older, deviations) > _WORTH_TRYING:
-            self._tracks.append(_Track(motion, brightness))
+            self._tracks.append(_Track(motion, brightness, _AT_BIRTH * (1 + bool(self._tracks))))
 
     def _targets(self, tracks: list[_Track]) -> Targets:
         size = VELOCITY.stop + 3

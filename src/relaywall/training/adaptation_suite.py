@@ -82,6 +82,7 @@ def evaluate_adaptation(
         for name, depth in depths.items():
             whole = float(np.sqrt(np.mean((np.nan_to_num(depth) - np.nan_to_num(truth)) ** 2)))
             scores.add(
+                index,
                 name,
                 example.label,
                 depth_rmse=depth_rmse(depth, truth, rig.window_z),
@@ -92,6 +93,6 @@ def evaluate_adaptation(
             sheet.add(example.label, [truth, *depths.values()])
     return Report(
         f"{count} objects: {len(train):,} frames to adapt on, and {len(test):,} to test",
-        scores.means(),
+        scores,
         sheet,
     )

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from relaywall.core.errors import InputError, suggest
+from relaywall.core.errors import InputError, absent_data, suggest
 from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
 from relaywall.datasets.bikes import holds_bikes
-from relaywall.datasets.objects import PROCEDURAL
+from relaywall.datasets.objects import BUILT_IN, PROCEDURAL
 from relaywall.networks.weights import ARCHITECTURES, SHIPPED
 from relaywall.training.any_pose import AnyPoseTask
 from relaywall.training.band_pictures import BandPictureTask
@@ -51,9 +51,15 @@ class TrainingRecipe:
     settings: Settings
 
     @classmethod
-    def read(cls, path: Path, overrides: Mapping[str, Any], data: Path) -> "TrainingRecipe":
-        """`overrides` has dotted keys. Its paths start from here, and the file's from the file."""
+    def read(
+        cls, path: Path, overrides: Mapping[str, Any], data: Path, built_in: bool = False
+    ) -> "TrainingRecipe":
+        """`overrides` has dotted keys. Its paths start from here, and the file's from the file.
+
+        With `built_in`, procedural objects take the place of every collection.
+        """
         written = dotted(read_toml(path, VERSION))
+        overrides = (_without_files(written) if built_in else {}) | dict(overrides)
         sections: dict[str, dict[str, Any]] = {name: {} for name in _SECTIONS}
         try:
             for key, value in (written | dict(overrides)).items():
@@ -88,6 +94,9 @@ class TrainingRecipe:
 
     def make_task(self) -> Task:
         kind, options = TASKS[self.assignment.architecture.name], self.assignment.options
+        for path in getattr(options, "real", ()):
+            if not Path(path).exists():
+                raise absent_data(path, "a real capture, as 'relaywall fetch' downloads them")
         if kind is PictureTask and options.scenes and holds_bikes(options.scenes):
             kind = BikeTask
         return kind(self.assignment)
@@ -106,6 +115,27 @@ class TrainingRecipe:
             "scenes": scenes,
         }
         return dict(json.loads(json.dumps(sections)))
+
+
+def _without_files(written: Mapping[str, Any]) -> dict[str, Any]:
+    """The overrides that leave a recipe no collection or capture to read."""
+    plain = {
+        "task.meshes": [BUILT_IN],
+        "task.pictures": [BUILT_IN],
+        "task.real": [],
+        "task.classes": [],
+    }
+    overrides = {key: value for key, value in plain.items() if isinstance(written.get(key), list)}
+    return overrides | (own_meshes(list(PROCEDURAL)) if "task.scenes" in written else {})
+
+
+def own_meshes(meshes: list[str]) -> dict[str, Any]:
+    """The overrides that put these collections in place of those of a recipe's scenes."""
+    return {
+        "scenes.scene.meshes": meshes,
+        "scenes.scene.classes": None,
+        "scenes.scene.weights": None,
+    }
 
 
 def _paths(options: Options) -> dict[str, Any]:

@@ -24,6 +24,8 @@ class Sheet:
 
 def write_sheet(sheet: Sheet, kind: str, path: Path, origin: str | None = None) -> None:
     from matplotlib import colormaps
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import Normalize
     from matplotlib.figure import Figure
 
     rows, columns, left, top = (
@@ -32,7 +34,7 @@ def write_sheet(sheet: Sheet, kind: str, path: Path, origin: str | None = None) 
         0.2 + 0.075 * max(map(len, sheet.rows)),
         0.4,
     )
-    width, height = left + 1.3 * columns, top + 1.3 * rows
+    width, height = left + 1.3 * columns, top + 1.3 * rows + 0.34
     figure = Figure((width, height), dpi=110)
     for row, label in enumerate(sheet.rows):
         place = (left - 0.06) / width, 1 - (top + 1.3 * (row + 0.5)) / height
@@ -51,6 +53,19 @@ def write_sheet(sheet: Sheet, kind: str, path: Path, origin: str | None = None) 
             [each[np.isfinite(each)] for each in pictures if np.isnan(each).any()] or [[]]
         )
         near, far = np.percentile(depths, (1, 99)) if depths.size else (0, 1)
+        if depths.size:
+            bar = figure.add_axes(
+                ((start + 0.15) / width, 0.22 / height, 0.96 / width, 0.08 / height)
+            )
+            scale = ScalarMappable(Normalize(near - 0.02, far + 0.02), "viridis_r")
+            figure.colorbar(
+                scale,
+                bar,
+                orientation="horizontal",
+                ticks=[near - 0.02, far + 0.02],
+                format="%.2f m",
+            )
+            bar.tick_params(labelsize=7, length=2, pad=1)
         for row, picture in enumerate(pictures):
             box = (
                 start / width,

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from relaywall.core.errors import InputError
+from relaywall.core.errors import InputError, absent_data
 from relaywall.io.collections import FileCollection
 from relaywall.simulate.mesh import Mesh
 from relaywall.simulate.mesh_files import SUFFIXES, load_meshes, parse_meshes
@@ -23,7 +23,7 @@ def _loaded(files: FileCollection, name: str, rng: np.random.Generator) -> list[
 def collection(path: Path) -> list[Item]:
     """The meshes of a collection, by name. None is read until it is made."""
     if not path.exists():
-        raise InputError(f"{path} does not exist. Give a folder or zip of <class>/<mesh>.")
+        raise absent_data(path, "a folder or zip of meshes, as <class>/<mesh>")
     files = FileCollection(path)
     archive = files.archive
     names = [name for name in files.names(SUFFIXES) if archive or len(name.parts) > 1]
