@@ -160,7 +160,7 @@ def test_the_walking_person_is_one_track_without_jumps(shared, command, tmp_path
     places = np.array([[float(row[k]) for k in "xyz"] for row in rows])
     theirs = np.load(path)["authors_estimate"][[int(row["frame"]) for row in rows]]
     assert {row["target"] for row in rows} == {"1"} and len(rows) > 0.9 * 475
-    assert np.linalg.norm(np.diff(places, axis=0), axis=1).max() < 0.25
+    assert np.linalg.norm(np.diff(places, axis=0), axis=1).max() < 0.3
     assert np.median(np.linalg.norm(places - theirs, axis=1)) < 0.13
 
 

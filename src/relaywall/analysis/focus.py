@@ -17,13 +17,14 @@ from relaywall.analysis.scene import BANDWIDTH
 from relaywall.analysis.view import View, bin_depths, fine_lattice, points_to_merge
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture, sampled
+from relaywall.core.scan import Scan
 from relaywall.operators.band import Band
 from relaywall.operators.scan_waves import LEAST_PAIRS, ScanWaves
 from relaywall.preprocess.noise import noise_variance
 from relaywall.preprocess.resample import downsample, for_wavelength
 
 _SAMPLED_PAIRS = 1024
-_PIXELS = (16, 48)
+_PIXELS, _DENSE = (16, 48), 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def measure_focus(
 ) -> Focus:
     """Image the capture coarsely over `depths`, within the sideways ranges of `view`."""
     coarse = for_wavelength(capture, wavelength)
-    if (merge := points_to_merge(capture.scan, wavelength)) > 1:
+    if (merge := _merged(capture.scan, wavelength)) > 1:
         coarse = downsample(coarse, merge)
     scan = coarse.scan
     if view.depths:  # a peak at either end of them shows as one only with its far side
@@ -117,6 +118,12 @@ def measure_focus(
         each_wave,
         paths,
     )
+
+
+def _merged(scan: Scan, wavelength: float) -> int:
+    """A very dense lattice needs only three points to a wavelength, to tell how well it focuses."""
+    most = min(scan.lattice.order.shape) // _DENSE if scan.lattice else 1
+    return max(points_to_merge(scan, wavelength), min(int(wavelength / (2.8 * scan.spacing)), most))
 
 
 def waves_at(

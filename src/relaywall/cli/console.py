@@ -1,5 +1,6 @@
 """What commands show: lines of text, errors and progress bars."""
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,10 @@ def complain(problem: object) -> None:
 def progress_bars() -> Iterator[None]:
     """Show tracked loops on a terminal, each only while it runs."""
     console = Console(stderr=True)
+    # That the kernels are being compiled is progress too, and no line for a log of errors.
+    logging.getLogger("relaywall.kernels").setLevel(
+        logging.NOTSET if console.is_terminal else logging.ERROR
+    )
     bars = Progress(
         console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
     )

@@ -68,7 +68,7 @@ class _Notice(event.Listener):
     def on_start(self, _: object) -> None:
         if not _Notice.is_said:
             _Notice.is_said = True
-            logging.getLogger("relaywall").warning(
+            logging.getLogger(__name__).warning(
                 "Compiling the solvers for this processor. It takes some seconds, this once."
             )
 

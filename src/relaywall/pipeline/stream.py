@@ -251,7 +251,8 @@ class Stream:
             if is_first and "slices" not in self._asked:
                 changes["slices"] = math.ceil(self._method.values()["slices"] / longer)
             self._method = dataclasses.replace(self._method, **changes)
-            self._wavelengths = sorted({max(k, 2 * folding.wavelength) for k in self._wavelengths})
+        # With one end fixed, a search of all depths costs the fourth power of the frequency.
+        self._wavelengths = sorted({max(k, 2.5 * folding.wavelength) for k in self._wavelengths})
         room = self._cleaning.background
         room = folding(as_frame(room.grey(), frame)) if isinstance(room, Capture) else room
         self._folded_cleaning = dataclasses.replace(

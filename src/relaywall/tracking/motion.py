@@ -10,8 +10,8 @@ from relaywall.tracking.zones import FITTED
 
 # After the values that a frame tells come the velocity and the acceleration.
 VELOCITY, _ACCELERATION = slice(FITTED, FITTED + 3), slice(FITTED + 3, FITTED + 6)
-_JERKS = np.array([2e-5, 2e-4, 1.5e-3, 1e-2])
-_SWITCH = 0.01  # the chance of changing to each other model, in a frame
+_JERKS = np.array([2e-5, 1.5e-4, 6e-4, 2.5e-3])
+_SWITCH = 0.005  # the chance of changing to each other model, in a frame
 _PERSISTENCE = 0.995, 0.96  # of velocity and of acceleration
 _DRIFTS = 0.004, 0.004, 0.02  # of the pulse's widths and of the falloff
 _AT_BIRTH = 0.25, 0.5, 1.5, 0.05, 0.002  # place, widths, falloff, velocity, acceleration
