@@ -30,6 +30,7 @@ SHORTENED = {
 NOT_RUN = (
     "train",
     "lidar live",
+    "live moving",
     "lidar adapt",
     "--weights runs/adapted",
     "$RUNS",

@@ -2,6 +2,7 @@
 
 import copy
 import importlib.util
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -238,10 +239,11 @@ def test_a_scan_that_no_lattice_stands_for_is_backprojected():
     )
 
 
-def test_fk_and_lct_give_the_textbook_volumes(shared):
-    specification = importlib.util.spec_from_file_location(
-        "textbook", shared / "yardstick/textbook.py"
-    )
+@pytest.mark.parametrize("whose", ["ours", "the yardstick's"])
+def test_fk_and_lct_give_the_textbook_volumes(whose, request):
+    folder = Path(__file__).parents[1] / "benchmarks"
+    folder = folder if whose == "ours" else request.getfixturevalue("shared") / "yardstick"
+    specification = importlib.util.spec_from_file_location("textbook", folder / "textbook.py")
     textbook = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(textbook)
     histograms = torch.rand(32, 16, 256, generator=torch.Generator().manual_seed(0))

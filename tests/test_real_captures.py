@@ -1,8 +1,11 @@
 """Other people's data: their scenes, at their depths."""
 
+import importlib
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,3 +184,18 @@ def test_a_symmetric_scene_on_a_ring_of_points_is_no_pattern(shared):
     capture = relaywall.load(shared / "captures/point_lists/pyramid/edge", "point_lists")
     light = clean(capture, Cleaning()).light.rows
     assert np.abs(light - capture.rows).max() < 0.02 * capture.rows.mean(0).max()
+
+
+@pytest.fixture
+def benchmarks(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    return importlib.import_module("real_captures")
+
+
+def test_the_real_capture_benchmark_reads_through_the_cache(benchmarks, shared, tmp_path, capsys):
+    (folder := tmp_path / "cmu_2019").mkdir()
+    (folder / ".relaywall").touch()
+    shutil.copy(shared / "captures/cmu/2019_transient.mat", folder)
+    benchmarks.pictures(lambda name: benchmarks.fetched(name, tmp_path), ["cmu_2019"])
+    likeness, centimetres = map(float, capsys.readouterr().out.splitlines()[-1].split("|")[2:4])
+    assert likeness > 0.9 and centimetres < 1

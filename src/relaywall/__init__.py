@@ -21,7 +21,7 @@ from relaywall.pipeline.tracker import Tracker
 from relaywall.preprocess.joining import synthetic_aperture
 from relaywall.simulate.renderer import render
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Calibration",
     "Capture",

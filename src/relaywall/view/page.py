@@ -27,8 +27,8 @@ _MOST_VOXELS = (256, 128, 128)
 _MOST_CELLS, _MOST_TIMES = 64, 256
 _NOTHING = "Nothing found: no light comes to a focus above the noise."
 _UNITS = {
-    "rebin": " bins in one",
-    "merge": " points a side in one",
+    "rebin": " in one time bin",
+    "merge": " a side in one point",
     "average": " frames",
     "falloff": ", as a power of distance",
     "threshold": " of the brightest pixel",

@@ -55,7 +55,7 @@ def write_sheet(sheet: Sheet, kind: str, path: Path, origin: str | None = None) 
         near, far = np.percentile(depths, (1, 99)) if depths.size else (0, 1)
         if depths.size:
             bar = figure.add_axes(
-                ((start + 0.15) / width, 0.22 / height, 0.96 / width, 0.08 / height)
+                ((start + 0.3) / width, 0.22 / height, 0.66 / width, 0.08 / height)
             )
             scale = ScalarMappable(Normalize(near - 0.02, far + 0.02), "viridis_r")
             figure.colorbar(
