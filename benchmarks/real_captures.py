@@ -120,7 +120,7 @@ def sparse(load, names):
 
 
 def spoiled(load, names):
-    """The likeness is with the picture under the right description, or with its mirror image."""
+    """Against the rightly described picture. Line faults leave the side and a shift open."""
     print("| capture | wrong description | outcome |\n|---|---|---|")
     for name in names or SHARP:
         capture = gated(name, load(name))
@@ -147,7 +147,8 @@ def spoiled(load, names):
                 right = result
                 continue
             image = at_pixels(result, right.y, right.x)[0]
-            score = max(likeness(each, right.image) for each in (image, image[:, ::-1]))
+            moved = (np.roll(each, k, 1) for each in (image, image[:, ::-1]) for k in range(-2, 3))
+            score = max(likeness(each, right.image) for each in moved)
             print(f"| {name} | {fault} | likeness {score:.2f} |", flush=True)
 
 

@@ -96,6 +96,7 @@ def sizes(sharpness: Sharpness, half: int | None = None) -> list[Trial]:
     """Sizes to start from. Far ones are left out if the light is plainly in focus as stated."""
     near = [size(STATED, -2), size(STATED, 2)]
     in_focus = all(sharpness(each, half) < sharpness(STATED, half) - MARGIN for each in near)
+    in_focus &= not sharpness.is_beside  # where too small a wall throws the scene
     # A fine focus can lie between the probes.
     between = size(STATED, 1 if sharpness(near[1], half) > sharpness(near[0], half) else -1)
     return [STATED, *near, between, *(Trial(far, far) for far in _FAR if not in_focus)]

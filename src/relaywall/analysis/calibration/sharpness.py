@@ -80,10 +80,10 @@ class Sharpness:
         # A lattice with a dark rim reaches half a wall farther, and keeps its FFT.
         within = np.abs(self.place - self.middle)[:2] < np.ptp(scanned_bounds(scan), axis=0)
         self._on_lattice, self._merge = fine_lattice(scan) and within.all(), 1
-        self._beside = bool(scene.beside)
-        self._has_rim = self._on_lattice and self._beside
+        self.is_beside = bool(scene.beside)
+        self._has_rim = self._on_lattice and self.is_beside
         self.wavelength = scene.wavelength
-        if self._beside:  # a wrong size smears such light in depth, and the slices must hold it
+        if self.is_beside:  # a wrong size smears such light in depth, and the slices must hold it
             self.wavelength = max(self.wavelength, (surface.far - surface.near) / 5)
         if scan.lattice:
             # With one end fixed, the light varies half as fast across the wall.
@@ -228,7 +228,7 @@ class Sharpness:
             place[2] = max(place[2] + (arrival - _first_arrival(scan, place)) / 2, 0)
         # Legs turn the scene, and light from beside the scan swings with the wall's size. Only a
         # search finds it again.
-        if (key := (trial.legs, round(4 * trial.x) * self._beside)) != (0, 0):
+        if (key := (trial.legs, round(4 * trial.x) * self.is_beside)) != (0, 0):
             if key not in self._places:
                 wide = self._around(place, scan, factors, 4 * _SLICES, 1.5)
                 power = self._imaged(capture, wide)
