@@ -26,7 +26,7 @@ ROWS = {
     "lct": ("lct", {}, "textbook lct"),
     "phasor": ("phasor", DEPTHS, "fk"),
     "phasor, fixed point": ("phasor", DEPTHS, "textbook backprojection, lattice"),
-    "phasor, backprojected": ("phasor", PICTURE, "textbook backprojection"),
+    "phasor, other pixels": ("phasor", PICTURE, "textbook backprojection"),
     "bp": ("bp", PICTURE, "textbook backprojection"),
     "fbp": ("fbp", PICTURE, "textbook backprojection"),
 }

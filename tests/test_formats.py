@@ -3,6 +3,7 @@
 import dataclasses
 import subprocess
 import tracemalloc
+from itertools import product
 
 import layouts
 import numpy as np
@@ -18,9 +19,6 @@ from relaywall.core.scan import lattice_points
 from relaywall.preprocess.resample import downsample
 
 MAT_VERSIONS = pytest.mark.parametrize("save", [layouts.mat5, layouts.mat73])
-ZARAGOZA_RANKS = pytest.mark.parametrize(
-    ("colour", "reverse"), [(True, False), (True, True), (False, False), (False, True)]
-)
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +42,16 @@ def letter(shared):
     return capture, result
 
 
-def assert_same_picture(path, reference):
-    """Closely under the same settings, and in its shapes under whichever `auto` chooses."""
-    capture = relaywall.load(path)
+def assert_same_picture(reference, *paths):
+    """Closely under the same settings, and in its shapes under whichever `auto` chooses.
+
+    The files hold one capture, so the first stands for all.
+    """
+    capture, *others = map(relaywall.load, paths)
+    for other in others:
+        np.testing.assert_allclose(other.rows, capture.rows, rtol=1e-5)
+        np.testing.assert_array_equal(other.scan.pairs, capture.scan.pairs)
+        assert other.time == capture.time
     repeated = relaywall.reconstruct(capture, reference.method, **reference.settings)
     automatic = relaywall.reconstruct(capture)
     assert likeness(repeated.image, reference.image) > 0.98
@@ -56,35 +61,36 @@ def assert_same_picture(path, reference):
         assert bright_depth(result) == pytest.approx(bright_depth(reference), abs=0.01)
 
 
-@MAT_VERSIONS
 @pytest.mark.parametrize(
-    "name", ["stanford_lct", "stanford_fk", "lfe", "nlost", "long_range", "cmu"]
+    ("name", "source"),
+    [
+        *product(["stanford_lct", "stanford_fk", "lfe", "nlost", "long_range", "cmu"], ["statue"]),
+        *product(["rsd", "phasor_field"], ["letter"]),
+    ],
 )
-def test_confocal_layouts(name, save, statue, tmp_path):
-    getattr(layouts, name)(tmp_path / "any name.dat", statue[0], save)
-    assert_same_picture(tmp_path / "any name.dat", statue[1])
-
-
-@MAT_VERSIONS
-@pytest.mark.parametrize("name", ["rsd", "phasor_field"])
-def test_non_confocal_layouts(name, save, letter, tmp_path):
-    getattr(layouts, name)(tmp_path / "capture.mat", letter[0], save)
-    assert_same_picture(tmp_path / "capture.mat", letter[1])
-
-
-@ZARAGOZA_RANKS
-@pytest.mark.parametrize("source", ["statue", "letter"])
-def test_zaragoza_ranks(colour, reverse, source, request, tmp_path):
+def test_matlab_layouts_in_both_versions(name, source, request, tmp_path):
     capture, reference = request.getfixturevalue(source)
-    layouts.zaragoza(tmp_path / "capture.hdf5", capture, colour, reverse)
-    assert_same_picture(tmp_path / "capture.hdf5", reference)
+    files = {tmp_path / "any name.dat": layouts.mat5, tmp_path / "capture.mat": layouts.mat73}
+    for path, save in files.items():
+        getattr(layouts, name)(path, capture, save)
+    assert_same_picture(reference, *files)
+
+
+@pytest.mark.parametrize("source", ["statue", "letter"])
+@pytest.mark.parametrize("colour", [True, False])
+def test_zaragoza_ranks(colour, source, request, tmp_path):
+    capture, reference = request.getfixturevalue(source)
+    files = {tmp_path / f"{reverse}.hdf5": reverse for reverse in (False, True)}
+    for path, reverse in files.items():
+        layouts.zaragoza(path, capture, colour, reverse)
+    assert_same_picture(reference, *files)
 
 
 @pytest.mark.parametrize("source", ["statue", "letter"])
 def test_ytal_layout(source, request, tmp_path):
     capture, reference = request.getfixturevalue(source)
     relaywall.save(capture, tmp_path / "capture.hdf5", "ytal")
-    assert_same_picture(tmp_path / "capture.hdf5", reference)
+    assert_same_picture(reference, tmp_path / "capture.hdf5")
 
 
 def test_a_bare_data_array_is_not_assumed_to_be_nlosts(tmp_path):

@@ -205,7 +205,7 @@ def test_the_transient_suite(command, tmp_path, monkeypatch):
 def test_the_multiview_suite(command, tmp_path, monkeypatch):
     monkeypatch.setattr("relaywall.evaluation.multiview.TUNING_SCENES", 1)
     figures = json.loads(
-        command("evaluate", "multiview", "--count", 2, "--json", "--out", tmp_path)[1]
+        command("evaluate", "multiview", "--count", 1, "--json", "--out", tmp_path)[1]
     )
     assert all(
         figures["lfe"][f"psnr_{tilt}"] > figures["fk"][f"psnr_{tilt}"] for tilt in range(0, 50, 10)

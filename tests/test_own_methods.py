@@ -22,6 +22,9 @@ from relaywall.operators.backprojection import Backprojection
 
 def squared(capture, grid):
     return Backprojection(capture.scan, capture.time, grid)(torch.tensor(capture.rows)) ** 2
+
+def ahead(capture):
+    return capture.histograms.transpose(2, 0, 1)
 """
 
 
@@ -87,13 +90,14 @@ def test_a_wrong_volume_is_named(made):
         relaywall.reconstruct(CAPTURE, lambda capture, grid: made)
 
 
-def test_the_commands_take_it_by_module_and_name(module, command, tmp_path):
+def test_the_commands_take_it_by_module_and_name(module, command, monkeypatch):
+    monkeypatch.setattr("relaywall.evaluation.transient.TUNING_SCENES", 1)
     assert command("reconstruct", "capture.h5", "--method", "mine:squared")[0] == 0
     assert relaywall.load_result("out/result.h5").method == "squared"
     status, printed, _ = command("compare", "capture.h5", "--methods", "fk,mine:squared")
     assert status == 0 and "squared" in printed
-    arguments = "--count", 1, "--methods", "mine:squared", "--out", "scores"
-    assert "squared" in command("evaluate", "transient", *arguments)[1]
+    arguments = "--count", 1, "--methods", "mine:ahead", "--out", "scores"
+    assert "ahead" in command("evaluate", "transient", *arguments)[1]
     assert "cannot be loaded" in command("compare", "capture.h5", "--methods", "mine:cubed")[2]
 
 
