@@ -34,7 +34,7 @@ DEVICE = torch.device("standin", 0)
 
 class _Memory:
     def __init__(self):
-        self.held, self.peak, self.limit, self.operations = 0, 0, math.inf, 0
+        self.held, self.peak, self.limit = 0, 0, math.inf
         self._known = set()
 
     def count(self, tensor):
@@ -115,7 +115,6 @@ def _computed(operation, args, kwargs):
                 raise RuntimeError(f"{operation} got tensors on two devices.")
     if any(isinstance(each, torch.Generator) for each in given):
         raise RuntimeError(f"{operation} got a generator of the CPU.")
-    MEMORY.operations += 1
     plain, named = tree_map(lambda each: getattr(each, "held", each), (args, kwargs))
     # A lazy conjugate is a flag, which the wrapper would lose.
     operation = aten._conj_physical.default if operation is aten._conj.default else operation

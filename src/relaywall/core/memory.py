@@ -21,11 +21,9 @@ _CGROUP_FILES = {
 }
 
 
-def require_memory(needed: float, job: str, remedy: str, available: float | None = None) -> None:
-    """Raise unless `needed` bytes are free, in main memory unless `available` says otherwise."""
-    if available is None:
-        available = free_memory()
-    if needed > available:
+def require_memory(needed: float, job: str, remedy: str) -> None:
+    """Raise unless `needed` bytes of main memory are free."""
+    if needed > (available := free_memory()):
         raise TooBigError(
             f"{job} needs {needed / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB "
             f"is free. {remedy}"

@@ -18,6 +18,7 @@ from relaywall.core.lattice import Lattice
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.core.units import LIGHT_SPEED
+from relaywall.io.counting import histograms_of
 from relaywall.operators.regridding import Regridding
 from relaywall.operators.virtual_scan import (
     VirtualScan,
@@ -99,22 +100,18 @@ class Folding:
             for k in (exposure, 1.0 * (exposure > 0))
         )
         self._evenness = exposure.ravel()[self._used] / np.divide(*around)
-        group, row, column = np.unravel_index(self._used, shape)
+        group, row, column = self._cells = np.unravel_index(self._used, shape)
         points = np.c_[lattice.x[column], lattice.y[row], np.full(len(row), virtual.depth)]
         self.scan = Scan(points, virtual.fixed[group])
 
     def __call__(self, frame: Capture) -> Capture:
         cells = self._regridding(on_device(frame.measured_rows(), torch.device("cpu"))).numpy()
-        return self._capture(
-            cells[(*np.unravel_index(self._used, cells.shape[:3]), slice(self._time.bins))]
-        )
+        return self._capture(cells[*self._cells, : self._time.bins])
 
     def count(self, pairs: np.ndarray, bins: np.ndarray) -> Capture:
         """From each photon's pair, by its flat index, and its bin."""
-        rows, bins, length = self._rows[pairs], bins + self._shifts[pairs], self._time.bins
-        kept = (rows >= 0) & (bins >= 0) & (bins < length)
-        counts = np.bincount(rows[kept] * length + bins[kept], minlength=len(self._used) * length)
-        return self._capture(counts.reshape(-1, length))
+        rows, bins = self._rows[pairs], bins + self._shifts[pairs]
+        return self._capture(histograms_of(rows, bins, len(self._used), self._time.bins))
 
     def summary(self) -> str:
         masked = f", without {self.masked:,} of hot or dead pixels" * bool(self.masked)

@@ -118,7 +118,7 @@ class Stream:
         if self._folding and frame.scan is self._like.scan:
             return self._after(self._folding(frame.grey()))
         if self.average > 1:  # a camera's driver reuses its buffer
-            frame = dataclasses.replace(frame, histograms=frame.histograms.copy())
+            frame = _with_own_memory(frame)
         return self._after(frame)
 
     def follow(
@@ -291,7 +291,7 @@ class Stream:
         return self._plans[key]
 
 
-def _with_own_memory(frame: Capture | Any) -> Capture | np.ndarray:
+def _with_own_memory(frame: Capture | Any) -> Any:
     if isinstance(frame, Capture):
         return dataclasses.replace(frame, histograms=frame.histograms.copy())
     return real_array(frame, "Histograms", np.float32).copy()
