@@ -22,7 +22,8 @@ from relaywall.methods.registry import METHODS, QUICK
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.mesh import place
 from relaywall.simulate.scenes.patterns import text
-from relaywall.training.loop import Trainer, start_fabric
+from relaywall.training.launch import start_fabric
+from relaywall.training.loop import Trainer
 from relaywall.training.recipe import TrainingRecipe
 
 LETTER = place([text("F", np.ones(3))], size=0.4, centre=(0.1, 0, 0.5))

@@ -81,3 +81,6 @@ def test_the_metrics_crop_as_the_published_tables_do():
     assert figures["mad"] == pytest.approx(0.5 / pixels)
     assert figures["psnr"] == pytest.approx(-10 * np.log10(0.25 / pixels + 1e-8))
     assert published_metrics(truth, truth, truth, truth)["ssim"] == pytest.approx(1)
+    truth[88, 19] = wrong[88, 19] = 1  # its margin ends just at the picture's edge
+    pixels = (128 - 10) * (19 + 40 - 10)
+    assert published_metrics(wrong, wrong, truth, truth)["mad"] == pytest.approx(0.5 / pixels)

@@ -64,16 +64,19 @@ def test_exports_are_in_metres(command):
     )
     result = relaywall.load_result("out/result.h5")
     volume, header = nrrd.read("out/volume.nrrd")
-    assert (result.volume == volume.T).all()
+    assert (result.volume[:, ::-1, ::-1] == volume.T).all()
+    assert (header["space directions"] >= 0).all()  # VTK drops their signs
     corner = header["space origin"] + (np.array(volume.shape) - 1) @ header["space directions"]
-    np.testing.assert_allclose(corner, [result.x[-1], result.y[-1], result.z[-1]])
+    np.testing.assert_allclose(corner, [result.x[0], result.y[0], result.z[-1]])
     with tifffile.TiffFile("out/volume.tif") as tiff:
         assert (tiff.asarray() == result.volume).all() and tiff.imagej_metadata["unit"] == "m"
         assert tiff.pages[0].resolution == pytest.approx((27 / 1.0, 23 / 0.8))
     points = trimesh.load("out/surface.ply").vertices
     assert len(points) == np.isfinite(result.depth).sum()
     np.testing.assert_allclose(np.median(points, 0), [0.19, 0.05, 0.5], atol=0.04)
-    assert command("reconstruct", "scan.npy", *FLAGS, "--export", "nrrd,tiff,ply")[0] == 0
+    assert command("reconstruct", "scan.npy", *FLAGS, "--export", "nrrd,tiff,ply,mesh")[0] == 0
+    cloud, mesh = (trimesh.load(f"out/{name}.ply", process=False) for name in ("surface", "mesh"))
+    assert (cloud.colors == mesh.visual.vertex_colors).all()
 
 
 def test_background_alone_is_reported(command):

@@ -117,12 +117,25 @@ def test_a_slip_in_a_table_names_its_line(text, message):
         relaywall.load("a.csv", **FLAT)
 
 
-@pytest.mark.parametrize("kind", ["plain", "imagej", "appended", "packed", "big-endian"])
+@pytest.mark.parametrize(
+    ("axes", "kind"),
+    [("TYX", "imagej"), ("ZYX", "imagej"), ("TYX", "ome"), ("HYX", "ome"), ("XYT", "shaped")],
+)
+def test_a_tiffs_stated_axes_are_used_though_time_is_not_its_longest(axes, kind):
+    counts = counted_ell(20, 40).histograms.reshape(20, 40, 32, 8).sum(-1)
+    stored = counts.transpose(["YX".find(axis) for axis in axes]).astype("u2")
+    tifffile.imwrite("a.tif", stored, metadata={"axes": axes}, **{kind: True})
+    expected = relaywall.Capture.confocal(counts, bin_width=32e-12, wall_size=(1, 0.8))
+    assert_is_the_capture("a.tif", expected, **GEOMETRY)
+
+
+@pytest.mark.parametrize("kind", ["plain", "imagej", "appended", "packed", "lzw", "big-endian"])
 def test_tiff_stacks(kind):
     pages = np.moveaxis(COUNTS, -1, 0).astype("u2")
     options = {
         "imagej": {"imagej": True},
         "packed": {"compression": "zlib"},
+        "lzw": {"compression": "lzw", "predictor": True},
         "big-endian": {"byteorder": ">"},
     }
     for part in pages if kind == "appended" else [pages]:

@@ -259,3 +259,9 @@ def test_ytal_opens_our_files_and_finds_the_target(kind, ytal_python, tmp_path):
         [ytal_python, "-c", program, tmp_path / "ours.hdf5"], text=True
     )
     np.testing.assert_allclose(np.array(output.splitlines()[-1].split(), float), target)
+
+
+@pytest.mark.parametrize("name", ["stanford_lct", "stanford_fk", "lfe"])
+def test_a_bin_width_that_is_not_in_the_file_can_be_corrected(name, tmp_path):
+    getattr(layouts, name)(path := tmp_path / "a.mat", counted_ell(8, 8, 2.0), layouts.mat5)
+    assert relaywall.load(path, bin_width="8ps").time.bin_width == 8e-12

@@ -234,6 +234,8 @@ def folder(sofas):
         (TABLE.replace("recording,mesh", "Recording, Mesh ") + ",,\n")
         .replace("\n", "\r\n")
         .encode("utf-8-sig"),
+        b"Poses\nrecording,mesh,size (cm),x (cm),y (m),z (mm),turn (deg)\n"
+        b'a.npz,crate.stl,"10,0",57,0,240,0\nb.npz\n',
     ],
 )
 def test_a_table_of_poses_is_rendered_into_labels(folder, content):
@@ -249,7 +251,7 @@ def test_a_table_of_poses_is_rendered_into_labels(folder, content):
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        (TABLE.replace(",", " "), "semicolons or tabs"),
+        (TABLE.replace(",", ":"), "semicolons or tabs"),
         (TABLE.replace("10cm", "0.1"), "line 2.*unit"),
         (TABLE.replace("crate", "crat"), "line 2"),
         (None, "has no label"),

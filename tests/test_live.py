@@ -1,14 +1,17 @@
 """Detector arrays, time tags, keeping up, and the live page."""
 
 import itertools
+import os
 import re
 import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 import urllib.error
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +23,14 @@ from playwright.sync_api import expect
 from scatterers import render_scatterers
 from scenes import bright_depth, ell, likeness
 from t3_files import TICK, tagged, write_t3
+from test_tracking import ROOM, STILL, echo, wandering
 from test_view import colourful, picture
 
 import relaywall
 from relaywall import Photons, RelaywallError, Scan, Stream, TimeAxis
 from relaywall.core.scan import lattice_points
 from relaywall.io.time_tags import tagged_frames
+from relaywall.io.writers import write_frames
 from relaywall.preprocess.correction import Correction, delayed
 from relaywall.simulate.detector import Detector
 
@@ -217,3 +222,37 @@ def test_the_live_page_shows_a_track_and_what_was_dropped(browser, shared):
     assert status == 0 and "dropped, since solving lags" in page.inner_text("#progress")
     assert page.inner_text("#top-text").startswith("Target 1 at") and "1 track" in output
     assert colourful(picture(page, "top")) > 100 and Path("out/track.csv").is_file()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a terminal to close")
+@pytest.mark.parametrize("ending", ["Ctrl-C, again and again", "a closed terminal"])
+def test_a_short_look_saves_its_track_and_keeps_the_finished_one(ending, command):
+    import pty
+
+    means = (STILL + (k >= 10) * echo(place) for k, place in enumerate(wandering(0, 60)))
+    write_frames(map(ROOM.with_rows, map(np.random.default_rng(0).poisson, means)), Path("walk.h5"))
+    command("track", "walk.h5")
+    finished = Path("out/track.csv").read_bytes()
+    screen, terminal = pty.openpty()
+    line = [sys.executable, "-m", "relaywall", "live", "walk.h5", "--rate", "1", "--no-calibrate"]
+    # As in a background job, Ctrl-C starts out ignored.
+    ignoring = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    with subprocess.Popen(line, stdout=terminal, stderr=terminal, preexec_fn=ignoring) as process:
+        try:
+            os.close(terminal)
+            with open(screen, closefd=False) as shown:
+                address = next(each for each in shown if each.startswith("Open")).split()[1]
+            while b"frame" not in urllib.request.urlopen(f"{address}state").read():
+                time.sleep(0.02)
+            if ending == "a closed terminal":
+                os.close(screen)
+                process.send_signal(signal.SIGHUP)
+            while process.poll() is None and not Path("out/earlier").exists():
+                process.send_signal(signal.SIGINT)
+                time.sleep(0.01)
+            process.wait(60)
+        finally:
+            process.kill()
+    (kept,) = Path("out/earlier").iterdir()
+    assert (kept / "track.csv").read_bytes() == finished
+    assert 0 < len(Path("out/track.csv").read_bytes()) < len(finished)

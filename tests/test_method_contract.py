@@ -40,6 +40,7 @@ def test_the_object_is_upright_in_its_place(method):
     turned = truth[::-1], truth[:, ::-1], truth.T, *(np.roll(truth, 2, k) for k in (0, 1))
     assert likeness(result.image, truth) > max(0.7, *(likeness(result.image, k) for k in turned))
     assert bright_depth(result) == pytest.approx(0.5, abs=0.015)
+    assert result.image.max() <= 1 or method not in ("multiband", "tv", "learned", "lfe", "surface")
     assert result.resolution > 0 and result.confidence[truth > 0.7 * truth.max()].mean() > 0.7
 
 
@@ -50,6 +51,7 @@ def test_an_object_in_the_corner_is_as_bright_as_one_in_the_middle(method):
     result = relaywall.reconstruct(counted(scene, time=TimeAxis(32e-12, 320), photons=3000), method)
     middle, corner = (peak_near(result, *place) for place in places)
     assert 0.65 < corner / middle < 1.5
+    assert result.image.max() <= 1 or method not in ("multiband", "tv", "learned", "lfe", "surface")
 
 
 @every_method

@@ -1,9 +1,12 @@
 """No output loses a measurement, a result or a run."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,9 @@ from filelock import FileLock
 from scenes import counted_ell
 
 import relaywall
+from relaywall.core.signature import signature
+from relaywall.io.keeping import keep_earlier
+from relaywall.io.outputs import write_whole
 
 CAPTURE = counted_ell()
 FLAGS = "--bin-width", "32ps", "--wall-size", "1m,80cm"
@@ -92,14 +98,97 @@ def test_another_captures_files_are_moved_aside_together(second, command):
     assert ("not at hand" in command("view", kept)[1]) == (second == "the same name")
 
 
-def test_the_same_capture_replaces_its_own_and_leaves_nothing_stale(command):
+def test_the_same_job_again_changes_nothing(command):
+    line = "reconstruct", "a.npy", *QUICK, "--export"
+    command(*line, "ply,nrrd,tiff,glb,obj")
+    command("view", "out")
+    before = contents("out")
+    time.sleep(1)  # a date within a file would now differ
+    for exports in ("ply,nrrd,tiff,glb,obj", "mesh"):
+        assert "kept" not in command(*line, exports)[1] + command("view", "out")[1]
+    assert before.items() < contents("out").items() and not Path("out/earlier").exists()
+
+
+def test_other_settings_keep_the_result_with_its_exports(command):
     command("reconstruct", "a.npy", *QUICK, "--export", "ply")
+    before = contents("out")
     command("recognize", "a.npy", *FLAGS)
-    Path("a.npy").rename("moved.npy")
-    command("reconstruct", "moved.npy", *QUICK)
-    assert contents("out").keys() == FILES | {"surface.ply", "recognition.png"}
-    command("reconstruct", "moved.npy", *QUICK, "--time-zero", "1bins")
-    assert {each.name for each in Path("out").iterdir()} == FILES | {"recognition.png"}
+    output = command("reconstruct", "a.npy", *QUICK, "--time-zero", "1bins")[1]
+    (kept,) = Path("out/earlier").iterdir()
+    assert contents(kept) == before and f"surface.ply in {kept}" in output
+    assert contents("out").keys() == FILES | {"recognition.png"}
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        (f"calibrate a.npy {' '.join(FLAGS)} --out out", "rig.toml"),
+        (f"track few.npy {' '.join(FLAGS)} --axes frame,row,column,time", "track.csv"),
+        (f"reconstruct a.npy {' '.join(QUICK)} --export obj", "mesh.obj"),
+        (f"info a.npy {' '.join(FLAGS)} --no-calibrate --out out/mine.png", "mine.png"),
+    ],
+)
+def test_an_edit_is_kept(line, name, command):
+    np.save("few.npy", [counted_ell(4, 4).histograms] * 3)
+    command(*line.split())
+    fresh = contents("out")
+    Path("out", name).write_bytes(fresh[name] + b"# my edit\n")
+    status, output, _ = command(*line.split())
+    (kept,) = Path("out/earlier").iterdir()
+    assert status == 0 and str(kept) in output and contents("out") == fresh
+    assert contents(kept)[name].endswith(b"# my edit\n")
+
+
+def test_another_evaluation_is_kept_and_json_stays_json(command):
+    line = "evaluate", "surfaces", "--methods", "fk", "--count", 1, "--json", "--out", "out"
+    command(*line)
+    before = contents("out")
+    _, output, errors = command(*line, "--seed", 1)
+    (kept,) = Path("out/earlier").iterdir()
+    assert contents(kept) == before and str(kept) in errors and json.loads(output)
+
+
+def test_a_job_does_not_move_what_it_reads(command):
+    command("calibrate", "a.npy", *FLAGS, "--out", "out")
+    for name, photons in (("few", 2000), ("others", 1000)):
+        np.save(name, [counted_ell(4, 4, photons=photons).histograms] * 3)
+    flags = *FLAGS, "--axes", "frame,row,column,time"
+    command("track", "few.npy", *flags)
+    Path("out/track.csv").write_text(
+        Path("out/track.csv").read_text().split("\n")[0] + "\n0,1,0,0,1"
+    )
+    assert command("reconstruct", "others.npy", *flags, "--motion", "out/track.csv")[0] == 0
+    assert Path("out/track.csv").exists()
+    assert command("reconstruct", "b.npy", "--description", "out/rig.toml")[0] == 0
+    assert Path("out/rig.toml").exists()
+
+
+def test_two_writers_do_not_mix_a_folder():
+    def write(letter):
+        def slowly(present, differing):
+            keep_earlier(present, differing)
+            time.sleep(0.02)
+
+        text = f"{signature('result')} {letter}"
+        writers = dict.fromkeys("abc", lambda path: path.write_text(text))
+        write_whole(Path("out"), writers, "result", slowly)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, "uvwxyz"))
+    sets = [contents(folder) for folder in ("out", *Path("out/earlier").iterdir())]
+    assert [(len(each), len(set(each.values()))) for each in sets] == [(3, 1)] * 6
+
+
+def test_a_result_is_saved_as_its_ending_says_and_over_no_other():
+    first, second = (relaywall.reconstruct(CAPTURE, name) for name in ("fk", "lct"))
+    relaywall.save_result(first, "r.PLY")
+    assert len(trimesh.load("r.PLY", process=False).vertices) == np.isfinite(first.depth).sum()
+    with pytest.raises(relaywall.RelaywallError, match=r"no \.mat file"):
+        relaywall.save_result(first, "r.mat")
+    relaywall.save_result(first, "r.h5")
+    with pytest.warns(UserWarning, match=r"r_earlier_1\.h5"):
+        relaywall.save_result(second, "r.h5")
+    assert [relaywall.load_result(k).method for k in ("r_earlier_1.h5", "r.h5")] == ["fk", "lct"]
 
 
 def test_batches_keep_namesakes_and_stay_within_their_folder(command):

@@ -107,3 +107,19 @@ def test_a_result_file_cannot_name_code_to_run(module, command):
         file.attrs.update(method="mine:squared", settings=json.dumps({}))
     assert command("reconstruct", "capture.h5", "--repeat", "out/result.h5", "--out", "b")[0] == 1
     assert "mine" not in sys.modules
+
+
+@pytest.mark.parametrize("has_volume", [True, False])
+def test_a_reconstruction_comes_back_as_it_was_drawn(has_volume):
+    drawn = []
+
+    def draw(capture, grid):
+        volume = np.random.default_rng(0).normal(size=grid.shape).astype(np.float32)
+        image, depth = volume[0], np.where(volume[1] > 0, 0.5 + volume[2] / 100, np.nan)
+        volume = volume if has_volume else None
+        drawn.append(relaywall.Reconstruction(image, depth, volume, grid.x, grid.y, grid.z, "mine"))
+        return drawn[-1]
+
+    result = relaywall.reconstruct(CAPTURE, draw)
+    for name in ("image", "depth", "volume"):
+        np.testing.assert_array_equal(getattr(result, name), getattr(drawn[-1], name))

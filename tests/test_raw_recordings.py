@@ -10,6 +10,7 @@ from scenes import brightest, patch
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
+from relaywall.preprocess.unscanned import scanned_points
 
 BIN, PLACE = 64e-12, (0.22, 0.14, 0.55)
 SCAN, GEOMETRY = Scan.confocal(24, 24, 1.0), {"bin_width": BIN, "wall_size": 1.0}
@@ -185,3 +186,29 @@ def test_what_is_no_late_wall_return_runs(kind):
     if kind == "told":
         options = {"gate": 0.2}
     assert relaywall.reconstruct(Capture.confocal(counts, **GEOMETRY), **options).found
+
+
+@pytest.mark.parametrize("pattern", ["every third", "scattered", "the middle"])
+@pytest.mark.parametrize("unit", [1, 0.003])
+def test_zeros_at_unscanned_points_are_a_sparse_scan(pattern, unit):
+    counts, (row, column) = unit * recorded(0, wall=0), np.indices((24, 24))
+    scanned = {
+        "every third": (row % 3 == 0) & (column % 3 == 0),
+        "scattered": np.random.default_rng(0).random((24, 24)) < 0.2,
+        "the middle": np.hypot(row - 11, column - 11) < 8,
+    }[pattern]
+    stored = Capture.confocal(counts * scanned[..., None], **GEOMETRY)
+    listed = Capture.from_points(counts[scanned], *[SCAN.laser[scanned]] * 2, bin_width=BIN)
+    result = relaywall.reconstruct(stored, "phasor")
+    assert result.notes[0].startswith(f"sparse scan: {scanned.sum()} of 576")
+    np.testing.assert_array_equal(result.image, relaywall.reconstruct(listed, "phasor").image)
+    first, second = (relaywall.Stream(k, calibrate=False)(k.histograms) for k in (stored, listed))
+    np.testing.assert_array_equal(first.image, second.image)
+
+
+@pytest.mark.parametrize("cause", ["few photons", "a short record"])
+def test_points_that_are_dark_by_rights_stay(cause):
+    counts = recorded(0, ambient=0, wall=0)
+    few = np.random.default_rng(0).binomial(counts, 0.4 / counts.sum(-1).mean())
+    dark = Capture.confocal(few if cause == "few photons" else 30 * counts[..., :68], **GEOMETRY)
+    assert (~dark.rows.any(-1)).mean() > 0.5 and scanned_points(dark) is None

@@ -31,6 +31,7 @@ from relaywall.preprocess.cleaning import Cleaning, clean
         "rooms",
         "coverage",
         "files",
+        "awkward",
         "released",
         "spoiled",
         "lidar",
@@ -61,6 +62,7 @@ def test_acceptance_checks(check, shared):
         ("consumer_spad", "consumer_spad", [0.53], 0.05),
         ("zaragoza/T_confocal_64x64.hdf5", None, [0.48], 0.02),
         ("ytal_0.13/Z.hdf5", None, [0.51], 0.02),
+        ("netf/zaragoza256_downto16_preprocessed.mat", "netf", [0.39], 0.03),
     ],
 )
 def test_each_scene_is_at_its_depth(

@@ -146,6 +146,11 @@ def test_the_mesh_is_in_metres_and_cut_at_the_jump(tmp_path, suffix):
 
     write_mesh(result := two_steps(), path := tmp_path / f"mesh.{suffix}")
     mesh = trimesh.load_mesh(path, process=False)
+    if suffix == "glb":  # whose front faces +z
+        assert (mesh.face_normals[:, 2] > 0).all()
+        material = mesh.visual.material
+        assert material.doubleSided and material.metallicFactor == 0
+        mesh.apply_transform(np.diag([-1, 1, -1, 1]))
     assert len(mesh.faces) == 2 * 20 * (9 + 10) and is_ours(path, "result")
     np.testing.assert_allclose(mesh.bounds, [[-0.25, -0.25, 0.5], [0.25, 0.25, 0.9]], atol=1e-6)
     assert (mesh.face_normals[:, 2] < 0).all() and (mesh.vertex_normals[:, 2] < 0).all()

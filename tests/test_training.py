@@ -10,19 +10,15 @@ import sys
 import time
 import zipfile
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 import trimesh
 
-from relaywall import RelaywallError
 from relaywall.networks.tensor_files import read_tensors
 from relaywall.networks.weights import ARCHITECTURES
-from relaywall.training.loop import start_fabric
 from relaywall.training.recipe import TrainingRecipe
-from relaywall.training.settings import Settings
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 SCENES = """
@@ -161,8 +157,9 @@ def test_srun_gives_the_world():
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
     meeting |= {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
-    job = {"JOB_ID": 1, "JOB_NAME": "mine", "STEP_ID": 0, "NODELIST": "127.0.0.1", "NODEID": 0}
-    job |= {"NNODES": 1, "NTASKS": 2, "STEP_NUM_TASKS": 2, "NTASKS_PER_NODE": 2}
+    # A plain `srun -n 2` within salloc, which states no count of tasks for each node.
+    job = {"JOB_ID": 1, "JOB_NAME": "interactive", "STEP_ID": 0, "NODELIST": "127.0.0.1"}
+    job |= {"NODEID": 0, "NNODES": 1, "NTASKS": 2, "STEP_NUM_TASKS": 2}
     tasks = [
         subprocess.Popen(
             [sys.executable, "-m", "relaywall", "train", "tiny.toml", "--device", "cpu"],
@@ -177,15 +174,6 @@ def test_srun_gives_the_world():
     first, second = (each.communicate(timeout=300)[0] for each in tasks)
     assert [each.returncode for each in tasks] == [0, 0]
     assert "on 2 x cpu" in first and "100% step 6" in first and not second
-
-
-def test_the_gpus_are_counted_from_the_one_that_is_named(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    monkeypatch.setattr("relaywall.training.loop.Fabric", fabric := Mock())
-    start_fabric(Settings(devices=2, precision="float32"), torch.device("cuda:2"))
-    assert fabric.call_args.kwargs["devices"] == [2, 3]
-    with pytest.raises(RelaywallError, match="4 GPUs"):
-        start_fabric(Settings(devices=2), torch.device("cuda:3"))
 
 
 def test_a_batch_script_runs_alone(command, monkeypatch):
@@ -225,6 +213,24 @@ def test_the_path_that_gpus_take_trains_in_bfloat16(command, monkeypatch, name, 
         "train", "any.toml", "--steps", 1, "--batch", 2, "--precision", "bfloat16"
     )
     assert status == 0, errors
+
+
+@pytest.mark.parametrize("optimiser", ["adam", "muon"])
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_two_steps_and_two_more_equal_four(command, name, optimiser):
+    Path("any.toml").write_text(f'network.architecture = "{name}"\n{SMALLEST[name][0]}')
+    flags = "--batch", 2, "--schedule", "constant", "--optimiser", optimiser
+    for out, steps in (("resumed", 2), ("resumed", 4), ("whole", 4)):
+        status, _, errors = command("train", "any.toml", "--out", out, "--steps", steps, *flags)
+        assert status == 0, errors
+    assert_equal(tensors("resumed"), tensors("whole"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_checkpoint_that_was_read_is_not_left_mapped(command):
+    command("train", "tiny.toml", "--steps", 1)
+    held = tensors("runs/tiny")
+    assert held and str(Path("runs/tiny").resolve()) not in Path("/proc/self/maps").read_text()
 
 
 def test_a_task_reaches_a_spawned_worker():

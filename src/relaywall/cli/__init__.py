@@ -13,7 +13,7 @@ from relaywall import __version__
 from relaywall.cli.calibrate import calibrate
 from relaywall.cli.colour import colour
 from relaywall.cli.compare import compare
-from relaywall.cli.console import complain, progress_bars
+from relaywall.cli.console import complain, progress_bars, saying_what_is_kept
 from relaywall.cli.convert import convert
 from relaywall.cli.dataset import dataset
 from relaywall.cli.demo import demo
@@ -70,7 +70,7 @@ for order, command in enumerate(_COMMANDS):
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     try:
-        with progress_bars():
+        with progress_bars(), saying_what_is_kept():
             return app(arguments) or 0
     except RelaywallError as error:
         complain(error)

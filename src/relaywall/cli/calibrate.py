@@ -13,7 +13,6 @@ import numpy as np
 from relaywall.cli.console import say
 from relaywall.cli.flags import ReadingFlags, reading_keys, typed
 from relaywall.cli.reading import origin_of_capture, read_and_say, with_empty_room
-from relaywall.cli.results import write_and_say
 from relaywall.core.errors import InputError
 from relaywall.core.signature import signature
 from relaywall.core.toml_files import read_toml
@@ -22,6 +21,7 @@ from relaywall.io import corrections
 from relaywall.io.description import VERSION
 from relaywall.io.loading import Loaded, read
 from relaywall.io.outputs import Writer, require_writable
+from relaywall.io.result_folder import write_results
 
 if TYPE_CHECKING:
     from relaywall.pipeline.calibration import Calibration
@@ -64,6 +64,12 @@ def calibrate(
     found = calibration_of(file, flags, loaded, **options)
     for line in str(found).splitlines():
         say(f"  {line}")
+    is_sparse = found.capture.scan.shape != loaded.capture.scan.shape
+    if is_sparse and found.correction.given().keys() - {"delay"}:
+        raise InputError(
+            f"These corrections are of the scanned points, and {DESCRIPTION} would apply them to "
+            "the unscanned ones too. Give only the scanned points, as a list."
+        )
     pictures = dict.fromkeys(("as stated", "calibrated"))
     for title, capture in zip(pictures, (loaded.capture, found.capture), strict=True):
         try:
@@ -87,7 +93,7 @@ def calibrate(
         writers[ARRAYS] = lambda path: np.savez(path, signature=np.bytes_(mark), **arrays)
     text = _description(loaded, flags, values, f"{mark}\n{found}")
     writers[DESCRIPTION] = lambda path: path.write_text(text, "utf-8")
-    write_and_say(out, writers, origin)
+    write_results(out, writers, origin)
     say(f"  wrote {', '.join(writers)} to {out}")
     say(f"For this rig's captures: relaywall reconstruct FILE --description {out / DESCRIPTION}")
 

@@ -10,12 +10,12 @@ from cyclopts import App
 
 from relaywall.cli.console import say
 from relaywall.cli.flags import ScreenFlags, Seed, parsed_options, typed
-from relaywall.cli.results import write_and_say
 from relaywall.core.errors import InputError
 from relaywall.core.signature import signature
 from relaywall.core.toml_files import read_toml
+from relaywall.io.keeping import refuse_unless
 from relaywall.io.outputs import Writer, require_writable, write_whole
-from relaywall.io.result_folder import fingerprint
+from relaywall.io.result_folder import fingerprint, write_results
 from relaywall.simulate.screen import GAMMA, ScreenRig, photograph
 from relaywall.view.sheets import Sheet, write_picture, write_sheet
 
@@ -95,7 +95,7 @@ def reconstruct(
         "picture.png": partial(write_picture, np.moveaxis(picture, 0, -1), "result"),
         "overview.png": partial(write_sheet, sheet, "result", origin=origin),
     }
-    write_and_say(out, writers, origin)
+    write_results(out, writers, origin)
     say(f"wrote {', '.join(writers)} to {out}")
 
 
@@ -140,7 +140,7 @@ def simulate(
         ),
         "wall.png": partial(write_picture, _shown(light), "capture"),
     }
-    write_whole(out, writers, "capture", replace=force)
+    write_whole(out, writers, "capture", refuse_unless(force))
     say(f"wrote {', '.join(writers)} to {out}")
 
 

@@ -7,9 +7,9 @@ from relaywall.cli.console import printable, say
 from relaywall.cli.flags import Names, ReadingFlags, SolvingFlags, solving_options, typed
 from relaywall.cli.method_names import typed_methods
 from relaywall.cli.reading import origin_of_capture, read_and_say, with_empty_room
-from relaywall.cli.results import write_and_say
 from relaywall.core.devices import choose_device, on_either
 from relaywall.io.outputs import named_file, require_writable
+from relaywall.io.result_folder import write_results
 
 
 def compare(
@@ -55,5 +55,5 @@ def compare(
     for name, reason in skipped.items():
         say(f"  {name:10}skipped: {reason}")
     writer = partial(write_comparison, results, printable(file.absolute().name), origin)
-    write_and_say(picture.parent, {picture.name: writer}, origin)
+    write_results(picture.parent, {picture.name: writer}, origin)
     say(f"  wrote {picture}")

@@ -3,13 +3,14 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
 
 from relaywall.core.progress import displayed_by
+from relaywall.io.keeping import KEPT_LOG
 
 
 def printable(text: object) -> str:
@@ -23,6 +24,26 @@ def say(text: object = "") -> None:
 
 def complain(problem: object) -> None:
     print(f"error: {printable(problem)}", file=sys.stderr)
+
+
+def beside_json(json: bool) -> AbstractContextManager:
+    """With --json, other lines go to standard error."""
+    return redirect_stdout(sys.stderr if json else sys.stdout)
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # the outputs must still move in if the terminal is gone
+            say(f"  {record.getMessage()}")
+
+
+@contextmanager
+def saying_what_is_kept() -> Iterator[None]:
+    KEPT_LOG.addHandler(handler := _Saying())
+    try:
+        yield
+    finally:
+        KEPT_LOG.removeHandler(handler)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from relaywall.cli.console import say
 from relaywall.cli.flags import ReadingFlags, typed
 from relaywall.cli.reading import read_and_say
 from relaywall.core.errors import OutputError
+from relaywall.io.keeping import refuse_unless
 from relaywall.io.outputs import require_writable, write_whole
 from relaywall.io.writers import WRITERS, chosen_format
 
@@ -39,5 +40,5 @@ def convert(
     if out.exists() and any(out.samefile(each) for each in loaded.files):
         raise OutputError(f"{out} is the file being converted. Choose another name.")
     writers = {out.name: partial(WRITERS[format], loaded.capture)}
-    write_whole(out.parent, writers, "capture", replace=force)
+    write_whole(out.parent, writers, "capture", refuse_unless(force))
     say(f"  wrote {out} in the {format} format")

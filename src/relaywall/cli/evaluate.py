@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from relaywall.cli.console import say
+from relaywall.cli.console import beside_json, say
 from relaywall.cli.flags import Names, Seed
 from relaywall.cli.method_names import split_names, typed_methods
 from relaywall.core.devices import choose_device
@@ -83,7 +83,8 @@ class Shared:
             partial(write_markdown, tables, "sheet"),
             partial(write_latex, tables, "sheet"),
         ]
-        write_whole(self.out, dict(zip(names, writers, strict=True)), "sheet")
+        with beside_json(self.json):
+            write_whole(self.out, dict(zip(names, writers, strict=True)), "sheet")
         if not self.json:
             say(f"Wrote {', '.join(names)} to {self.out}")
         if self.against not in (None, reference):  # only now are the rows known; nothing is lost

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-import signal
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, takewhile
@@ -18,6 +16,7 @@ from cyclopts import App, Parameter
 
 from relaywall.cli.console import say
 from relaywall.cli.flags import RigFlags, Seed, parsed_options, typed
+from relaywall.cli.interruptions import held_interruptions
 from relaywall.cli.lidar_results import OUTPUTS, RATE, process, seen, write_frame_sheet
 from relaywall.cli.objects import Place, posed_object, triple
 from relaywall.core.devices import choose_device
@@ -25,6 +24,7 @@ from relaywall.core.errors import InputError, RigError
 from relaywall.core.progress import track
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.units import parse_length
+from relaywall.io.keeping import refuse_unless
 from relaywall.io.outputs import require_writable, write_whole
 from relaywall.io.realsense.exports import Hints
 from relaywall.io.realsense.recordings import read_frames
@@ -136,24 +136,15 @@ def live(
 
     def show(number: int, outcome: Reconstruction | RigError) -> None:
         if number % RATE == 1:
-            say(f"frame {number}: {outcome if isinstance(outcome, RigError) else seen(outcome)}")
+            shown = outcome if isinstance(outcome, RigError) else seen(outcome)
+            with contextlib.suppress(OSError):  # a closed terminal must not cost the frames
+                say(f"frame {number}: {shown}")
 
-    with contextlib.closing(stream(recording)) as maps, until_interrupted() as interrupted:
+    with contextlib.closing(stream(recording)) as maps, held_interruptions() as interrupted:
         taken = (
             each.frame() for each in islice(takewhile(lambda _: not interrupted, maps), frames)
         )
         process(_method(method, weights, device), taken, out, "live", uuid.uuid4().hex, show)
-
-
-@contextlib.contextmanager
-def until_interrupted() -> Iterator[list[int]]:
-    """Ctrl-C only fills the list, so that what was taken can still be saved."""
-    signals: list[int] = []
-    before = signal.signal(signal.SIGINT, lambda number, _: signals.append(number))
-    try:
-        yield signals
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 @lidar.command(sort_key=2)
@@ -272,7 +263,7 @@ def simulate(
         writers: dict[str, Any] = {name: partial(write_labelled, example, setup)}
         if not index:
             writers["first.png"] = partial(write_frame_sheet, [example], [], "capture")
-        write_whole(out, writers, "capture", replace=force)
+        write_whole(out, writers, "capture", refuse_unless(force))
     if any(lit):
         say(
             f"{np.mean(lit):.0f} of 5,120 pixels carry hidden "

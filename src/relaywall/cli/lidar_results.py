@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from relaywall.cli.console import printable, say
-from relaywall.cli.results import write_and_say
 from relaywall.core.lidar_frame import LidarFrame
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.io.exports import write_ply
+from relaywall.io.result_folder import write_results
 from relaywall.io.results import write_result
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def process(
         of_last(write_ply),
         of_last(write_result, {"measurement": origin}),
     ]
-    write_and_say(out, dict(zip(OUTPUTS, writers, strict=True)), origin, outdated=True)
+    write_results(out, dict(zip(OUTPUTS, writers, strict=True)), origin)
     assert log.last
     refused = f", {log.refused} of them refused as not from this rig" * bool(log.refused)
     rate = f", at {log.count / log.seconds:.0f} a second" * (log.count >= RATE)

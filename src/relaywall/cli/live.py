@@ -1,7 +1,5 @@
 """`relaywall live`."""
 
-import contextlib
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 from relaywall.analysis.scene import FEW_POINTS
 from relaywall.cli.console import printable, say
 from relaywall.cli.flags import ReadingFlags, SolvingFlags, solving_options, typed
+from relaywall.cli.interruptions import held_interruptions, wait_until
 from relaywall.cli.method_names import typed_method
 from relaywall.cli.reading import with_empty_room
 from relaywall.cli.sequences import until_broken
@@ -74,31 +73,29 @@ def live(
         tracker = Tracker(like, room if isinstance(room, Capture) else None)
     stream = Stream(like, typed_method(method), device=device, average=average, **options)
 
-    def arriving() -> Iterator[Capture]:
+    def arriving(interruptions: list[int]) -> Iterator[Capture]:
         """The tracker is quick, so it sees even the frames that the picture drops."""
-        for capture, targets in paced(until_broken(frames, tracker or bool, problems), rate):
+        tracked = until_broken(frames, tracker or bool, problems)
+        for capture, targets in paced(tracked, rate, interruptions):
             seen.extend([targets] if isinstance(targets, Targets) else [])
             yield capture
 
-    with LivePage(printable(file.absolute().name), like.scan, len(frames), port) as page:
+    page = LivePage(printable(file.absolute().name), like.scan, len(frames), port)
+    with held_interruptions() as interruptions, page:
         say(f"Open {page.address}")
+        wait_until(lambda: interruptions or page.opened.is_set())
+        started = time.perf_counter()
         try:
-            with contextlib.suppress(KeyboardInterrupt):
-                page.opened.wait()
-                started = time.perf_counter()
-                for shown, result in enumerate(stream.follow(arriving()), 1):
-                    speed = shown / (time.perf_counter() - started)
-                    page.show(
-                        result, seen[: stream.number + 1], stream.number, stream.dropped, speed
-                    )
+            for shown, result in enumerate(stream.follow(arriving(interruptions)), 1):
+                speed = shown / (time.perf_counter() - started)
+                page.show(result, seen[: stream.number + 1], stream.number, stream.dropped, speed)
         finally:
-            say(f"  {stream.number + 1:,} frames; {stream.dropped:,} dropped since solving lagged")
             if seen:
                 save_tracks(list(seen), frames, file, out)
-        if has_ended := bool(problems) or stream.number + 1 == len(frames):
+        say(f"  {stream.number + 1:,} frames; {stream.dropped:,} dropped since solving lagged")
+        if not interruptions:
             page.end(problems[0] if problems else "The recording has ended.")
             say("The recording has ended. Press Ctrl-C to close the page.")
-        with contextlib.suppress(KeyboardInterrupt):
-            threading.Event().wait(None if has_ended else 0)
+            wait_until(lambda: interruptions)
     if problems:
         raise InputError(problems[0])

@@ -1,17 +1,15 @@
 """`relaywall recognize`."""
 
 import json as json_text
-import sys
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from relaywall.cli.console import printable, say
+from relaywall.cli.console import beside_json, printable, say
 from relaywall.cli.flags import ReadingFlags, reading_keys, typed
 from relaywall.cli.reading import origin_of_capture, with_empty_room
-from relaywall.cli.results import write_and_say
 from relaywall.io.loading import read
 from relaywall.io.outputs import require_writable
+from relaywall.io.result_folder import write_results
 from relaywall.pipeline import recognition
 
 PICTURE = "recognition.png"
@@ -63,8 +61,8 @@ def recognize(
     boxes = [each.box for each in found.objects if each.box is not None]
     title = "\n".join(map(printable, lines)) or found.summary()
     draw = partial(write_boxed, found.picture, boxes, title, origin)
-    with redirect_stdout(sys.stderr if json else sys.stdout):
-        write_and_say(out, {PICTURE: draw}, origin)
+    with beside_json(json):
+        write_results(out, {PICTURE: draw}, origin)
     if json:
         print(json_text.dumps(found.as_json()))
         return

@@ -39,13 +39,17 @@ from relaywall.preprocess.joining import synthetic_aperture
 
 @dataclass(frozen=True)
 class _Request:
-    """All that decides a result, apart from the files."""
+    """What is asked of each file."""
 
     method: str
     options: dict[str, Any]
     reading: dict[str, Any]
     exports: list[str]
-    version: str = __version__
+
+    def record(self) -> dict[str, Any]:
+        """As a result file holds it. Exports change no result, so one can be added later."""
+        decisive = {key: value for key, value in asdict(self).items() if key != "exports"}
+        return json.loads(json.dumps(decisive | {"version": __version__}))
 
 
 def reconstruct(
@@ -153,7 +157,7 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
     used = file, *loaded.files, *filter(Path.is_file, named)
     options = with_empty_room(options, request.reading)
     source = {
-        "request": asdict(request),
+        "request": request.record(),
         "files": [stamp(each, folder) for each in used],
         "measurement": origin_of_capture(loaded),
     }
@@ -210,7 +214,7 @@ def _is_finished(file: Path, folder: Path, request: _Request) -> bool:
         source = read_record(folder / names[-1])["source"]
         return (
             ":" not in request.method  # whose code may have changed
-            and source["request"] == json.loads(json.dumps(asdict(request)))
+            and source["request"] == request.record()
             and source["files"][0] == stamp(file, folder)
             and is_unchanged(source, folder)
             and all((folder / name).is_file() for name in names)

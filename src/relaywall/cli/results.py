@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from relaywall.cli.console import printable, say
-from relaywall.core.errors import RelaywallError
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.io.exports import EXPORTS
 from relaywall.io.outputs import Writer
 from relaywall.io.result_folder import RESULT, write_results
-from relaywall.io.results import load_result, write_result
+from relaywall.io.results import write_result
 
 _LISTED = 8
 
@@ -27,29 +26,6 @@ def result_names(exports: Sequence[str] = ()) -> list[str]:
         *(EXPORTS[each][0] for each in exports),
         RESULT,
     ]
-
-
-def write_and_say(
-    folder: Path,
-    writers: Mapping[str, Writer],
-    origin: str | None,
-    kind: str = "result",
-    outdated: bool = False,
-) -> None:
-    if kept := write_results(folder, writers, origin, kind, outdated):
-        say(f"  {folder} held the result of another capture, which is now in {kept}")
-
-
-def _repeats(result: Reconstruction, folder: Path) -> bool:
-    """Whether the folder's result is this very one, so that its exports and page still hold."""
-    try:
-        before = load_result(folder / RESULT)
-    except RelaywallError:
-        return False
-    same = (
-        np.array_equal(getattr(before, k), getattr(result, k), True) for k in ("image", "depth")
-    )
-    return all(same) and (before.settings, before.notes) == (result.settings, result.notes)
 
 
 def save_and_report(
@@ -87,6 +63,7 @@ def save_and_report(
     ]
     names = result_names(exports)
     files = view_writers(result) | dict(zip(names, writers, strict=True))
-    write_and_say(folder, files, source["measurement"], outdated=not _repeats(result, folder))
+    inputs = [folder.resolve() / place for place, *_ in source.get("files", ())]
+    write_results(folder, files, source["measurement"], inputs=inputs)
     views = [f"{len(result.views.angles)} views", "turntable.gif"] if result.views else []
     say(f"  wrote {', '.join([*names, *views])} to {folder}")

@@ -4,7 +4,7 @@ import json as json_text
 from functools import partial
 from pathlib import Path
 
-from relaywall.cli.console import say
+from relaywall.cli.console import beside_json, say
 from relaywall.core.units import parse_length
 from relaywall.io.outputs import named_file, require_writable, write_whole
 from relaywall.io.result_folder import RESULT
@@ -54,7 +54,8 @@ def score(
     )
     errors = made.depth_errors, made.normal_errors
     draw = partial(write_errors, loaded, made.true_depth, errors, made.tolerance, title)
-    write_whole(picture.parent, {picture.name: draw}, "result")
+    with beside_json(json):
+        write_whole(picture.parent, {picture.name: draw}, "result")
     if json:
         print(json_text.dumps(made.as_json()))
         return

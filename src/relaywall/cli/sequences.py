@@ -8,14 +8,13 @@ from typing import Any, TypeVar
 
 from relaywall.analysis.scene import FEW_POINTS
 from relaywall.cli.console import say
-from relaywall.cli.results import write_and_say
 from relaywall.core.capture import Capture, require_light
 from relaywall.core.errors import InputError, RelaywallError
 from relaywall.core.progress import track
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.io.loading import Frames
 from relaywall.io.outputs import Writer, require_writable
-from relaywall.io.result_folder import SEQUENCE
+from relaywall.io.result_folder import SEQUENCE, write_results
 from relaywall.io.sequences import sequence_results, write_sequence
 from relaywall.pipeline.stream import Stream
 
@@ -57,7 +56,7 @@ def reconstruct_sequence(
             partial(sequence_results, path.with_name(SEQUENCE)), path
         ),
     }
-    write_and_say(folder, writers, source["measurement"], outdated=True)
+    write_results(folder, writers, source["measurement"])
     say(f"  wrote {SEQUENCE} and {ANIMATION} to {folder}")
     if len(frames.first.capture.scan.separation) < FEW_POINTS:
         say("  so few points tell where an object is, and not its shape: see 'relaywall track'")

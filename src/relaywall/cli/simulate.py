@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,8 +20,10 @@ from relaywall.core.progress import track
 from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.core.units import parse_length, parse_time
+from relaywall.io.keeping import refuse_unless
 from relaywall.io.loading import load
 from relaywall.io.outputs import require_writable, write_whole
+from relaywall.io.responses import read_response
 from relaywall.io.sources import Sources
 from relaywall.io.truths import write_truth
 from relaywall.io.writers import WRITERS, chosen_format, write_frames
@@ -126,10 +129,6 @@ def simulate(
     ):
         raise InputError("A sequence needs --move, --frames of 2 or more, and a .h5 file.")
     noise = Detector(**parsed_options(typed(detector), Detector.options()))
-    measured = None
-    if response:
-        file, name = Sources(Path(), response).resolve(None, lambda shape: len(shape) == 1)
-        measured = file.floats(name)
     rng = np.random.default_rng(seed)
     poses = (
         _for_each(len(meshes), *flag)
@@ -148,6 +147,7 @@ def simulate(
         ]
         clean = render(moved, **geometry, colour=colour, samples=samples, device=device)
         noisy = typed(detector) or response
+        measured = _on_its_bins(response, clean.time.bin_width) if response else None
         return noise.record(clean, [seed, frame] if frame else seed, measured) if noisy else clean
 
     capture, later = (
@@ -164,11 +164,21 @@ def simulate(
         else partial(WRITERS[format], capture),
         truth_name: partial(write_truth, truth.arrays()),
     }
-    write_whole(out.parent, writers, "capture", replace=force)
+    write_whole(out.parent, writers, "capture", refuse_unless(force))
     say(
         f"{capture.summary()}; the scene spans z = {truth.box[0, 2]:.2f} to {truth.box[1, 2]:.2f} m"
     )
     say(f"wrote {out} and {out.with_name(truth_name)}")
+
+
+def _on_its_bins(response: Path, bin_width: float) -> np.ndarray:
+    read = read_response(str(response.absolute()), bin_width, Sources(Path(), response))
+    if not math.isclose(read.bin_width, bin_width, rel_tol=0.02):
+        raise InputError(
+            f"{response} has bins of {1e12 * read.bin_width:.4g} ps, and the capture of "
+            f"{1e12 * bin_width:.4g}. Use the same bins."
+        )
+    return read.counts
 
 
 def _for_each(count: int, flag: str, values: list[str] | None) -> list[str | None]:

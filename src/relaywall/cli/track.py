@@ -8,12 +8,12 @@ from pathlib import Path
 from relaywall.cli.console import printable, say
 from relaywall.cli.flags import ReadingFlags, reading_keys, typed
 from relaywall.cli.reading import origin_of_capture, said, with_empty_room
-from relaywall.cli.results import write_and_say
 from relaywall.cli.sequences import until_broken
 from relaywall.core.errors import InputError, RelaywallError
 from relaywall.core.targets import Targets
 from relaywall.io.loading import Frames
 from relaywall.io.outputs import Writer, require_writable
+from relaywall.io.result_folder import write_results
 from relaywall.io.tracks import write_tracks
 from relaywall.pipeline.tracker import Tracker
 from relaywall.tracking.clutter import darkest
@@ -64,18 +64,19 @@ def opened_sequence(file: Path, keys: dict[str, str]) -> Frames:
 
 
 def save_tracks(seen: Sequence[Targets], frames: Frames, file: Path, folder: Path) -> None:
+    """It prints only afterwards, since the terminal may be gone."""
     from relaywall.view.tracks import write_track_plot
 
+    origin, title = origin_of_capture(frames.first), printable(file.absolute().name)
+    writers: list[Writer] = [
+        partial(write_tracks, seen, origin),
+        partial(write_track_plot, seen, frames.first.capture.scan, title, origin),
+    ]
+    write_results(folder, dict(zip(TRACK_FILES, writers, strict=True)), origin)
     count, found = len({k for each in seen for k in each.ids.tolist()}), sum(map(bool, seen))
     say(
         f"  {count} track{'s' * (count != 1)}; a target in {found:,} of {len(seen):,} frames"
         if count
         else f"  nothing found: no target stands out of the noise in {len(seen):,} frames"
     )
-    origin, title = origin_of_capture(frames.first), printable(file.absolute().name)
-    writers: list[Writer] = [
-        partial(write_tracks, seen, origin),
-        partial(write_track_plot, seen, frames.first.capture.scan, title, origin),
-    ]
-    write_and_say(folder, dict(zip(TRACK_FILES, writers, strict=True)), origin)
     say(f"  wrote {' and '.join(TRACK_FILES)} to {folder}")

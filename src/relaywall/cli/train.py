@@ -10,7 +10,6 @@ from cyclopts import Parameter
 
 from relaywall.cli.console import say
 from relaywall.cli.flags import TrainingFlags, typed
-from relaywall.core.devices import choose_device
 from relaywall.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +47,8 @@ def train(
     device
         auto, cpu, cuda or cuda:N.
     """
-    from relaywall.training.loop import Trainer, start_fabric
+    from relaywall.training.launch import start_fabric
+    from relaywall.training.loop import Trainer
     from relaywall.training.recipe import TrainingRecipe, own_meshes
     from relaywall.training.run_folder import claimed
 
@@ -56,7 +56,7 @@ def train(
     values |= {f"training.{key}": value for key, value in typed(training).items()}
     values |= own_meshes([str(meshes.absolute())]) if meshes else {}
     read = TrainingRecipe.read(recipe, values, data, built_in)
-    fabric = start_fabric(read.settings, choose_device(device))
+    fabric = start_fabric(read.settings, device)
     folder = out or Path("runs", recipe.stem)
     with claimed(folder, fabric):
         run_and_report(Trainer(read.make_task, read.settings, read.record(), folder, fabric))

@@ -7,12 +7,11 @@ from relaywall.cli.console import printable, say
 from relaywall.cli.flags import ReadingFlags, SolvingFlags, reading_keys, solving_options, typed
 from relaywall.cli.method_names import typed_method
 from relaywall.cli.reading import is_unchanged, origin_of_capture, read_and_say, with_empty_room
-from relaywall.cli.results import write_and_say
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError, RelaywallError
 from relaywall.io.loading import read
 from relaywall.io.outputs import is_ours, named_file, require_writable, write_whole
-from relaywall.io.result_folder import fingerprint, first_folder, origin_of
+from relaywall.io.result_folder import fingerprint, first_folder, origin_of, write_results
 from relaywall.io.results import load_result, read_record
 from relaywall.methods.registry import OPTIONS
 from relaywall.pipeline.steps import reconstruct
@@ -72,7 +71,7 @@ def view(
     if is_result and page.parent.resolve() == file.parent.resolve():
         write_whole(page.parent, writers, "page")
     else:
-        write_and_say(page.parent, writers, origin, "page")
+        write_results(page.parent, writers, origin, "page")
     say(f"Open {page}")
 
 

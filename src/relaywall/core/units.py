@@ -10,8 +10,8 @@ from relaywall.core.errors import InputError
 WIDTH_IN_DEVIATIONS = 2.3548  # a Gaussian's full width at half maximum
 LIGHT_SPEED = 299_792_458.0
 
-_LENGTHS = {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254}
-_TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "fs": 1e-15}
+LENGTHS = {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254}
+TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "fs": 1e-15}
 _POWERS = {"w": 1.0, "mw": 1e-3, "uw": 1e-6}
 _RATES = {"hz": 1.0, "khz": 1e3, "mhz": 1e6}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]+)")
@@ -34,7 +34,7 @@ def parse_length(text: object) -> float:
     >>> parse_length("50 cm")
     0.5
     """
-    return _parse(text, _LENGTHS, "length", "82cm")
+    return _parse(text, LENGTHS, "length", "82cm")
 
 
 def parse_time(text: object) -> float:
@@ -43,8 +43,8 @@ def parse_time(text: object) -> float:
     >>> parse_time("32PS"), round(parse_time("9.6mm") * 1e12)
     (3.2e-11, 32)
     """
-    paths = {unit: metres / LIGHT_SPEED for unit, metres in _LENGTHS.items()}
-    return _parse(text, _TIMES | paths, "time or optical path", "32ps")
+    paths = {unit: metres / LIGHT_SPEED for unit, metres in LENGTHS.items()}
+    return _parse(text, TIMES | paths, "time or optical path", "32ps")
 
 
 def parse_power(text: object) -> float:

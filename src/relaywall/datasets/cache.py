@@ -15,6 +15,7 @@ from relaywall.core.progress import track
 from relaywall.datasets.shards import KIND, VERSION, shard_path
 from relaywall.io.containers.container import reading
 from relaywall.io.containers.hdf5 import open_hdf5
+from relaywall.io.keeping import overwrite
 from relaywall.io.outputs import PACKED, new_hdf5, write_whole
 
 Arrays = dict[str, np.ndarray]
@@ -32,7 +33,7 @@ def kept(draw: Callable[[], Arrays], folder: Path, split: str, index: int) -> Ar
     if path.exists():
         return _read(path)
     arrays = draw()
-    write_whole(path.parent, {path.name: partial(_write, arrays, packing={})}, KIND)
+    write_whole(path.parent, {path.name: partial(_write, arrays, packing={})}, KIND, overwrite)
     return arrays
 
 
@@ -51,7 +52,7 @@ def cached(
         arrays = _read(path) if path.exists() else {}
         if len(next(iter(arrays.values()), ())) < wanted:
             arrays = stacked([draw(split, first + index) for index in range(wanted)])
-            write_whole(path.parent, {path.name: partial(_write, arrays)}, KIND)
+            write_whole(path.parent, {path.name: partial(_write, arrays)}, KIND, overwrite)
         if not shards:
             size = sum(each[0].nbytes for each in arrays.values())
             require_memory(2 * count * size, "This many examples", "Lower task.count.")

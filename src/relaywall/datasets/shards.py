@@ -15,6 +15,7 @@ from relaywall.core.time_axis import TimeAxis
 from relaywall.datasets.drawing import Example
 from relaywall.io.containers.container import reading
 from relaywall.io.containers.hdf5 import open_hdf5
+from relaywall.io.keeping import overwrite
 from relaywall.io.outputs import PACKED, new_hdf5, write_whole
 from relaywall.simulate.truth import Truth
 
@@ -44,7 +45,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def save_shard(examples: Iterable[Example], path: Path) -> None:
     """Whole or not at all."""
-    write_whole(path.parent, {path.name: partial(_write_shard, examples)}, KIND)
+    write_whole(path.parent, {path.name: partial(_write_shard, examples)}, KIND, overwrite)
 
 
 def _write_shard(examples: Iterable[Example], path: Path) -> None:

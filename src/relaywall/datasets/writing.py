@@ -13,6 +13,7 @@ from relaywall.core.progress import track
 from relaywall.core.signature import signature
 from relaywall.datasets import shards
 from relaywall.datasets.drawing import Example, SceneSource
+from relaywall.io.keeping import overwrite
 from relaywall.io.outputs import remove_leftovers, require_writable, write_whole
 from relaywall.simulate.scenes.library import SPLITS
 
@@ -101,9 +102,8 @@ def _claim(source: SceneSource, folder: Path) -> None:
             },
             indent=1,
         )
-        write_whole(
-            folder, {shards.MANIFEST: lambda path: path.write_text(text, "utf-8")}, shards.KIND
-        )
+        writers = {shards.MANIFEST: lambda path: path.write_text(text, "utf-8")}
+        write_whole(folder, writers, shards.KIND, overwrite)
     stored, written = shards.read_manifest(folder), (folder / shards.MANIFEST).stat().st_mtime
     # A set that does not record its meshes' content goes by their times.
     if stored.keys() < manifest.keys() and not source.objects.changed_since(written):

@@ -114,6 +114,6 @@ def _crop(target: np.ndarray) -> tuple[slice, ...]:
         for lit, size in zip(target.nonzero(), target.shape, strict=True)
     ]
     return tuple(
-        slice(low - _MARGIN * (low >= _MARGIN), high + _MARGIN * (high + _MARGIN < size))
+        slice(low - _MARGIN * (low >= _MARGIN), high + _MARGIN * (high + _MARGIN <= size))
         for low, high, size in ends
     )

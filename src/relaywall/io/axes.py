@@ -16,6 +16,8 @@ def usual_axes(
 ) -> tuple[str, ...]:
     shape, time = file.entry(name).squeezed().shape, None
     wall = ["row", "column"] if len(shape) == 3 and not description.lists_points else ["point"] * 2
+    if stated := _stated_in_a_tiff(file.entry(name).axes, description):
+        return stated
     if file.timing:
         time = len(shape) - 1
     elif len(shape) == 3:
@@ -37,17 +39,26 @@ def usual_axes(
     )
 
 
+def _stated_in_a_tiff(letters: str, description: Description) -> tuple[str, ...] | None:
+    """H is a lifetime histogram's bins. T is time, or beside H the frames."""
+    names = {"Y": "row", "X": "column", "H": "time", "T": "frame" if "H" in letters else "time"}
+    names |= dict.fromkeys("XY" * description.lists_points, "point")
+    is_whole = {*"XY"} < {*letters} <= names.keys()
+    return tuple(names[each] for each in letters) if is_whole else None
+
+
 def _time_axis_of_three(file: Container, name: str) -> int | None:
     first, second, third = shape = file.entry(name).squeezed().shape
-    if third > max(first, second):
+    is_stack = file.entry(name).axes == "ZYX"  # ImageJ's slices: bins, or else rows
+    if third > max(first, second) and not is_stack:
         return 2
     if first > max(second, third) and tiff.KIND in file.kind:  # its pages are pictures of the wall
         return 0
-    if first != second:
+    if first != second and not is_stack:
         return None
     values = file.floats(name, np.float32).reshape(shape)
     time = _smoothest([np.nansum(values, axis, float) for axis in range(3)])
-    if first == third:
+    if first == third or is_stack:
         return time
     return 2 if time in (None, 2) else None
 

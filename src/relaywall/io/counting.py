@@ -10,14 +10,17 @@ from relaywall.core.errors import InputError
 from relaywall.core.memory import require_memory
 from relaywall.io.containers import Container
 from relaywall.io.containers.container import Entry, Timing
+from relaywall.io.containers.labels import role_of
 from relaywall.io.containers.photons import Photons
 from relaywall.io.description import Bins, Description
 from relaywall.io.layout import on_lattice
+from relaywall.io.scan_markers import points_by_dwell, points_by_markers
 from relaywall.io.sources import Sources
 from relaywall.io.time_tags import tagged_frames
 from relaywall.io.wall_points import listed_shape
 
 COUNTS = "counts"
+_PLACES_IN_A_LIST = {"index": 0, "row": 0, "y": 0, "column": 1, "x": 1, "time": 2}
 
 
 def summed_channels(file: Container, channels: tuple[int, ...] | None) -> Container:
@@ -84,6 +87,7 @@ def counted_frame(file: Container, description: Description, sources: Sources) -
     if raster:  # a line's end may share its tick with the next frame's start
         starts = photons.markers[raster.line_marker][: shape[0]]
         photons = dataclasses.replace(photons, markers={1: starts, 2: starts + raster.line_ticks})
+    description = dataclasses.replace(description, first_point=0)
     made = counted(dataclasses.replace(file, photons=lambda: photons), description, sources)
     if not raster:
         return made
@@ -141,6 +145,7 @@ def _from_arrays(
     columns: list[np.ndarray] = []
     for reference in description.photon_list or ():
         file, name = sources.resolve(reference, lambda shape: 0 < len(shape) < 3)
+        _require_headed_order(file, name)
         table = np.atleast_2d(file.floats(name).squeeze())
         columns += list(table.T if table.shape[0] > table.shape[1] else table)
     *indices, times = columns
@@ -175,6 +180,16 @@ def _from_arrays(
     return points, bins, Timing.of(bin_width, max(int(bins.max()) + 1, 2))
 
 
+def _require_headed_order(table: Container, name: str) -> None:
+    places = [_PLACES_IN_A_LIST.get(role_of(heading) or "", -1) for heading in table.headings]
+    if name == "array" and min(places, default=-1) >= 0 and places != sorted(places):
+        ordered = [table.headings[column].name for column in np.argsort(places)]
+        raise InputError(
+            f"The columns of {table.path} are not in the order of row, column and time. Name "
+            f"them: --photon-list {','.join(ordered)}."
+        )
+
+
 def _first_index(indices: list[np.ndarray], sizes: tuple[int, ...], given: int | None) -> int:
     low, high = (
         min(each.min() for each in indices),
@@ -207,17 +222,10 @@ def tagged_points(
     With several `pixels` it is the flat index of (point, pixel), and each detector is a pixel.
     """
     count, (ids, totals) = math.prod(shape), np.unique(photons.detectors, return_counts=True)
-    markers = {name: ticks for name, ticks in photons.markers.items() if len(ticks)}
     if description.dwell:
-        if not 1e-15 <= photons.tick <= description.dwell:
-            raise InputError(
-                f"dwell must be at least a tick of the file's clock, {photons.tick:g} s."
-            )
-        rate, lag = (k / description.dwell for k in (photons.tick, description.scan_lag or 0))
-        points = np.floor(photons.ticks * rate - lag).astype(np.int64)
-        points = _of_whole_frames(points, int(points.max(initial=0)) + 1, count)
-    elif markers:
-        points = _by_markers(photons.ticks, markers, shape, description, note)
+        points = points_by_dwell(photons, count, description, note)
+    elif any(map(len, photons.markers.values())):
+        points = points_by_markers(photons, shape, description, note)
     elif pixels == 1 < len(ids) and (len(ids) == count or (ids[0] >= 0 and ids[-1] == count - 1)):
         note("each detector taken as a wall point, in the order of their numbers")
         return photons.detectors if len(ids) < count else np.searchsorted(ids, photons.detectors)
@@ -248,46 +256,3 @@ def _pixels_of(
         )
     places = {channel: place for place, channel in enumerate(channels or range(count))}
     return np.array([places.get(each, -1) for each in ids], int)[np.searchsorted(ids, detectors)]
-
-
-def _by_markers(
-    ticks: np.ndarray,
-    markers: dict[int, np.ndarray],
-    shape: tuple[int, ...],
-    description: Description,
-    note: Callable[[str], object],
-) -> np.ndarray:
-    """One marker at the start of each point, or two at the start and the end of each line."""
-    first, *others = sorted(markers, key=lambda name: (-len(markers[name]), markers[name][0]))
-    starts, count = np.sort(markers[first]).astype(float), math.prod(shape)
-    visit = np.searchsorted(starts, ticks, "right") - 1
-    if others and len(markers[others[0]]) >= max(len(starts) - 1, 2) and len(shape) == 2:
-        stops, length = (
-            np.sort(markers[others[0]]).astype(float),
-            shape[not description.column_major],
-        )
-        spans = stops - starts[: len(stops)]
-        if (spans > 0).all():
-            note(f"markers {first} and {others[0]} taken as the start and end of each line")
-            line = visit.clip(0, len(stops) - 1)
-            share = (ticks - starts[line]) / spans[line]
-            points = line * length + (share * length).astype(np.int64)
-            return _of_whole_frames(
-                np.where((share >= 0) & (share < 1), points, -1), len(stops) * length, count
-            )
-    # Fewer would be a line's or a frame's marker, or a scan that had hardly begun.
-    if 4 * len(starts) > count and len(starts) > 1:
-        note(f"marker {first} taken as the start of each point")
-        in_time = ticks < starts[-1] + np.median(np.diff(starts))
-        return _of_whole_frames(np.where(in_time, visit, -1), len(starts), count)
-    listed = ", ".join(f"{len(each):,} of marker {name}" for name, each in markers.items())
-    raise InputError(
-        f"The scan's markers ({listed}) fit neither the points nor the lines of a scan of "
-        f"{shape}. Correct the lattice, or give the time at each point with --dwell."
-    )
-
-
-def _of_whole_frames(visits: np.ndarray, made: int, count: int) -> np.ndarray:
-    """Points from the numbers of their visits. A last part of a frame would light unevenly."""
-    kept = (visits >= 0) & (visits < max(made - made % count, count))
-    return np.where(kept, visits % count, -1)

@@ -10,8 +10,10 @@ from relaywall.core.time_axis import TimeAxis
 from relaywall.io.array_choice import histogram_array
 from relaywall.io.axes import usual_axes
 from relaywall.io.containers import Container
+from relaywall.io.containers.container import Entry
 from relaywall.io.counting import COUNTS, counted, counted_frame, summed_channels
 from relaywall.io.description import Description
+from relaywall.io.labelled import with_labels
 from relaywall.io.layout import read_histograms, require_smooth_light
 from relaywall.io.sources import Sources, UndescribedError
 from relaywall.io.time_zero import timed
@@ -26,6 +28,8 @@ def read_described(description: Description, sources: Sources) -> tuple[Capture,
     _require_geometry(file, name, description)
     _refuse_idle_keys(file, description)
     sources.note(*file.notes)
+    if file.raster and file.doubt and not description.lattice:
+        raise InputError(file.doubt)
     if file.chunks and (description.frame is not None or description.frame_marker is not None):
         stored, file = (
             (counted_frame(file, description, sources), COUNTS),
@@ -34,10 +38,18 @@ def read_described(description: Description, sources: Sources) -> tuple[Capture,
         description = dataclasses.replace(description, frame=None)
     else:
         stored = _as_histograms(file, name, description, sources)
+    if file.raster and description.lattice:  # so that `rows` can pick its lines
+        stored, file = _by_point(*stored), dataclasses.replace(file, measured_lines=None)
     if description.axes is None:
         axes = usual_axes(*stored, description, sources)
         description = dataclasses.replace(description, axes=axes)
         sources.note(f"axes taken as {', '.join(axes)}")
+    if file.gap and description.wall_size:
+        raise InputError(
+            f"In {file.path}, {file.gap}. A lattice needs each point once: add what is missing, "
+            "as zeros if it was not measured, or number the files again."
+        )
+    description = with_labels(*stored, description, sources)
     histograms, timing = read_histograms(*stored, description, sources), stored[0].timing
     if timing:
         sources.note(f"{histograms.sum(dtype=float):,.0f} of them on the chosen scan")
@@ -70,6 +82,11 @@ def read_described(description: Description, sources: Sources) -> tuple[Capture,
         sources.note(f"the scan stopped early: {unreached.sum():,} points were not measured")
         capture = without_points(capture, unreached)
     return capture, file, name
+
+
+def _by_point(image: Container, name: str) -> tuple[Container, str]:
+    counts = image.array(name)
+    return image.with_entry(name, Entry.held(counts.reshape(-1, counts.shape[-1]))), name
 
 
 def _located(
@@ -119,6 +136,7 @@ def _refuse_idle_keys(file: Container, description: Description) -> None:
         "channel": (file.timing, "a photon counter's file: it is for .ptu and .sdt files"),
         "dwell": (file.photons, "time tags that are not yet an image"),
         "frame_marker": (file.chunks, "a .ptu file"),
+        "first_point": (file.photons and not description.dwell, "time tags with scan markers"),
         "scan_lag": (description.dwell, "dwell"),
         "photon_time_unit": (photon_list, "photon_list"),
         "first_index": (photon_list, "photon_list"),

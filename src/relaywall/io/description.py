@@ -208,6 +208,9 @@ class Description(Options):
     frame_marker: int | None = _key(
         _whole, "For time tags: the marker that starts each frame of a sequence, like 1."
     )
+    first_point: int | None = _key(
+        _whole, "For time tags without a frame marker: the point at which they begin, from 0."
+    )
     scan_lag: float | None = _measure(
         _time, "With dwell: by how much the mirrors follow the clock late, like 120us."
     )

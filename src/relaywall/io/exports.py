@@ -1,12 +1,14 @@
 """A result for other programs, in metres: the volume as NRRD or TIFF, the surface as points."""
 
+import io
+import re
 from pathlib import Path
 
 import numpy as np
 
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.signature import signature
-from relaywall.io.meshes import write_mesh
+from relaywall.io.meshes import vertex_colours, write_mesh
 
 
 def _steps(result: Reconstruction) -> list[float]:
@@ -16,16 +18,20 @@ def _steps(result: Reconstruction) -> list[float]:
 
 
 def write_nrrd(result: Reconstruction, path: Path) -> None:
+    """x and y grow with the index, since VTK's reader drops the signs of the directions."""
     import nrrd
 
     header = {
         "content": signature("result"),
         "space": "3D-right-handed",
-        "space directions": np.diag(_steps(result)),
-        "space origin": np.array([result.x[0], result.y[0], result.z[0]]),
+        "space directions": np.diag(np.abs(_steps(result))),
+        "space origin": np.array([result.x[-1], result.y[-1], result.z[0]]),
         "space units": ["m"] * 3,
     }
-    nrrd.write(str(path), result.voxels(), header, compression_level=1, index_order="C")
+    volume, content = result.voxels()[:, ::-1, ::-1].astype(np.float32), io.BytesIO()
+    nrrd.write(content, volume, header, compression_level=1, index_order="C")
+    # Without the time of writing, the same result gives the same file.
+    path.write_bytes(re.sub(rb"# on .*\n", b"", content.getvalue(), count=1))
 
 
 def write_tiff(result: Reconstruction, path: Path) -> None:
@@ -36,7 +42,7 @@ def write_tiff(result: Reconstruction, path: Path) -> None:
     origin = {"xorigin": result.x[0] / -x, "yorigin": result.y[0] / -y, "zorigin": -result.z[0] / z}
     tifffile.imwrite(
         path,
-        result.voxels(),
+        result.voxels().astype(np.float32, copy=False),
         imagej=True,
         resolution=(-1 / x, -1 / y),
         metadata={"axes": "ZYX", "unit": "m", "spacing": z, **origin},
@@ -45,12 +51,11 @@ def write_tiff(result: Reconstruction, path: Path) -> None:
 
 
 def write_ply(result: Reconstruction, path: Path) -> None:
-    """A point for each pixel with a depth, in its colour or brightness."""
+    """A point for each pixel with a depth, in its colour or brightness, as sRGB."""
     rows, columns = np.nonzero(np.isfinite(result.depth))
     points = np.empty(len(rows), [("place", "<f4", 3), ("colour", "u1", 3)])
     points["place"] = np.stack([result.x[columns], result.y[rows], result.depth[rows, columns]], 1)
-    image = np.atleast_3d(result.image if result.colour is None else result.colour)
-    points["colour"] = np.rint(255 * (image[rows, columns] / (image.max() or 1)))
+    points["colour"] = vertex_colours(result)
     header = [
         "ply",
         "format binary_little_endian 1.0",

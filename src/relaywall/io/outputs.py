@@ -17,9 +17,11 @@ from typing import Any
 import h5py
 import numpy as np
 import psutil
+from filelock import SoftFileLock, Timeout
 
 from relaywall.core.errors import OutputError
 from relaywall.core.signature import signature
+from relaywall.io.keeping import MakeRoom, keep_earlier, overwrite, rename_earlier
 
 Writer = Callable[[Path], object]
 PACKED: dict[str, Any] = {
@@ -29,12 +31,9 @@ PACKED: dict[str, Any] = {
     "fletcher32": True,
 }
 _HEAD = 4096
-_ASIDE = ".relaywall-"
+_ASIDE, _LOCK = ".relaywall-", ".relaywall.lock"
+_LOCK_PATIENCE = 60  # seconds; it is held only while files are compared and renamed
 _ABANDONED_AFTER = 7 * 24 * 3600  # seconds without a write, on a machine that cannot be asked
-
-
-class OtherCaptureError(OutputError):
-    """An output would replace a measurement that differs from it."""
 
 
 def first_bytes(path: Path) -> bytes:
@@ -72,17 +71,9 @@ def require_writable(folder: Path, names: Sequence[str], kind: str) -> None:
 
 
 def write_whole(
-    folder: Path,
-    writers: Mapping[str, Writer],
-    kind: str,
-    make_room: Callable[[], object] | None = None,
-    *,
-    replace: bool = True,
+    folder: Path, writers: Mapping[str, Writer], kind: str, make_room: MakeRoom = keep_earlier
 ) -> None:
-    """Write all files aside, and only then `make_room` and move them into place, in order.
-
-    Without `replace`, a file that is there already must be the same as the new one.
-    """
+    """Write all files aside. Only then `make_room` and move them in, one process at a time."""
     require_writable(folder, list(writers), kind)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,25 +84,41 @@ def write_whole(
                 write(new := Path(aside, name))
                 with new.open("r+b") as file:
                     os.fsync(file.fileno())
-                if (
-                    not replace
-                    and (folder / name).exists()
-                    and not filecmp.cmp(new, folder / name, False)
-                ):
-                    raise OtherCaptureError(
-                        f"{folder / name} belongs to another {kind}, so it is left alone. Choose "
-                        "another output, or replace it with --force."
-                    )
-            require_writable(folder, list(writers), kind)
-            if make_room:
-                make_room()
-            for name in writers:
-                Path(aside, name).replace(folder / name)
+            lock = SoftFileLock(folder / _LOCK, _LOCK_PATIENCE)
+            is_one_rename = make_room is overwrite and len(writers) == 1  # as ranks fill a cache
+            with contextlib.nullcontext() if is_one_rename else lock:
+                require_writable(folder, list(writers), kind)
+                _move_in({folder / name: Path(aside, name) for name in writers}, make_room)
+    except Timeout:
+        raise OutputError(
+            f"Another run is writing to {folder}. If none is, delete {folder / _LOCK}."
+        ) from None
     except OSError as error:
         raise OutputError(
             f"Could not write to {folder}: {error.strerror or error}. "
             "Free some space, or choose another output."
         ) from error
+
+
+def _move_in(successors: Mapping[Path, Path], make_room: MakeRoom) -> None:
+    """A file that would not change stays, with its time, by which results know their captures."""
+    present = [path for path in successors if path.exists()]
+    differing = [path for path in present if not filecmp.cmp(path, successors[path], False)]
+    make_room(present, differing)
+    for path, successor in successors.items():
+        if path in differing or not path.exists():
+            successor.replace(path)
+
+
+def write_one(path: Path, writer: Writer, kind: str, force: bool) -> Path | None:
+    """For Python's `save` functions. Returns the new name of a different file that was there."""
+    kept: list[Path] = []
+
+    def rename(present: list[Path], differing: list[Path]) -> None:
+        kept.extend(map(rename_earlier, differing))
+
+    write_whole(path.parent, {path.name: writer}, kind, overwrite if force else rename)
+    return kept[0] if kept else None
 
 
 def remove_leftovers(folder: Path) -> None:

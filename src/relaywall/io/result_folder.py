@@ -1,33 +1,25 @@
-"""A folder holds the files of one measurement's result. Another's are moved aside, never lost."""
+"""A folder holds the files of one result. Those of any other are moved aside together."""
 
 import hashlib
-import itertools
 import re
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from relaywall.core.errors import RelaywallError
 from relaywall.core.signature import ORIGIN
 from relaywall.io.containers.container import reading
+from relaywall.io.keeping import EARLIER, keep_earlier, move_aside
 from relaywall.io.outputs import Writer, first_bytes, is_ours, write_whole
 from relaywall.io.results import read_record
 
-RESULT, SEQUENCE, EARLIER = "result.h5", "sequence.h5", "earlier"
+RESULT, SEQUENCE = "result.h5", "sequence.h5"
 # These show a measurement, and carry its fingerprint. All others show the folder's result.
-_STANDALONE = (
-    "recognition.png",
-    "compare.png",
-    "calibration.png",
-    "rig.toml",
-    "rig.npz",
-    "track.csv",
-    "track.png",
-)
+_STANDALONE = ("recognition.png", "compare.png", "track.csv", "track.png")
+# A rig's calibration is not among them, since it serves that rig's other captures.
 _NAMES = re.compile(
     r"(result|sequence|frames)\.h5|(animation|turntable)\.gif|volume\.(nrrd|tif)|surface\.ply"
     r"|(image|depth|mask|overview|picture|objects|recognition|compare|view_\d+_\w+)\.png|view\.html"
-    r"|calibration\.png|rig\.(toml|npz)|mesh\.(ply|obj|glb)|score\.png|track\.(csv|png)"
+    r"|mesh\.(ply|obj|glb)|score\.png|track\.(csv|png)"
 )
 
 
@@ -45,26 +37,27 @@ def write_results(
     writers: Mapping[str, Writer],
     origin: str | None,
     kind: str = "result",
-    outdated: bool = False,
-) -> Path | None:
-    """Write files that show the measurement `origin`. Returns where any other's were moved.
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Write files that show the measurement `origin`. The job's own `inputs` stay where they are.
 
-    With `outdated`, what showed its previous result, and is not written again, is removed.
+    What shows another measurement moves aside, and so does all that showed a result that changes.
     """
-    kept: Path | None = None
+    results = [folder / name for name in (RESULT, SEQUENCE) if name in writers]
+    read = {path.resolve() for path in inputs}
 
-    def make_room() -> None:
-        nonlocal kept
-        origins = _origins(folder)
-        if others := [path for path, each in origins.items() if each is None or each != origin]:
-            kept = _move_aside(folder, others)
-        for path in origins.keys() - others if outdated else ():
-            if path.name not in (*writers, *_STANDALONE):
-                path.unlink()
+    def make_room(present: list[Path], differing: list[Path]) -> None:
+        is_new_result = any(path in differing or path not in present for path in results)
+        outdated = {
+            path
+            for path, shown in _origins(folder).items()
+            if not shown or shown != origin or (is_new_result and path.name not in _STANDALONE)
+        }
+        outdated = {path for path in outdated if path.resolve() not in read}
+        move_aside(outdated.union(present if differing else ()))
 
     usual = all(map(_NAMES.fullmatch, writers))  # a file that the user named is the user's to place
-    write_whole(folder, writers, kind, make_room if usual else None)
-    return kept
+    write_whole(folder, writers, kind, make_room if usual else keep_earlier)
 
 
 def origin_of(path: Path) -> str | None:
@@ -95,13 +88,3 @@ def _origins(folder: Path) -> dict[Path, str | None]:
     return {
         path: each or (None if path.name in _STANDALONE else shown) for path, each in own.items()
     }
-
-
-def _move_aside(folder: Path, files: Sequence[Path]) -> Path:
-    made = time.localtime(max(path.stat().st_mtime for path in files))
-    name = time.strftime("%Y-%m-%d_%H-%M-%S", made)
-    places = (folder / EARLIER / (f"{name}_{k}" if k > 1 else name) for k in itertools.count(1))
-    (place := next(each for each in places if not each.exists())).mkdir(parents=True)
-    for path in files:
-        path.rename(place / path.name)
-    return place

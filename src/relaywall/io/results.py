@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,19 +16,33 @@ from relaywall.core.errors import InputError, require_version
 from relaywall.core.reconstruction import AXES, GRID_AXES, Reconstruction, SeenSurface, Views
 from relaywall.io.containers import open_container
 from relaywall.io.containers.container import reading
-from relaywall.io.outputs import is_ours, new_hdf5, write_whole
+from relaywall.io.exports import EXPORTS, write_tiff
+from relaywall.io.outputs import is_ours, new_hdf5, write_one
 from relaywall.io.sources import Sources
 
 VERSION = 1
 FOUND, RECORDS = "found", "frame_records"
+_OTHER_FORMATS = (".mat", ".npy", ".npz", ".png", ".jpg", ".pdf", ".stl", ".gltf", ".vtk", ".csv")
 _VIEWS = [field.name for field in dataclasses.fields(Views)]
 
 
-def save_result(result: Reconstruction, path: str | Path) -> None:
-    """Write a result as HDF5, whole or not at all: its arrays in metres, and its settings."""
-    write_whole(
-        Path(path).parent, {Path(path).name: lambda to: write_result(result, {}, to)}, "result"
-    )
+def save_result(result: Reconstruction, path: str | Path, *, force: bool = False) -> None:
+    """Write a result, whole or not at all, in the format that the path's ending names.
+
+    .h5 or .hdf5 holds all of it, for `load_result`. .ply, .obj and .glb hold its mesh, and .nrrd
+    and .tif its volume. A different result at `path` is renamed, with a warning, or with `force`
+    replaced.
+    """
+    path = Path(path)
+    writers: dict[str, Callable[[Reconstruction, Path], None]] = {
+        **{Path(name).suffix: writer for name, writer in EXPORTS.values()},
+        ".tiff": write_tiff,
+    }
+    if (suffix := path.suffix.lower()) in _OTHER_FORMATS:
+        raise InputError(f"A result is no {suffix} file. End it in .h5, {', '.join(writers)}.")
+    writer = partial(writers[suffix], result) if suffix in writers else None
+    if kept := write_one(path, writer or partial(write_result, result, {}), "result", force):
+        warnings.warn(f"{path} held another result, which is now {kept}.", stacklevel=2)
 
 
 def write_result(result: Reconstruction, source: Mapping[str, Any], path: Path) -> None:

@@ -9,8 +9,7 @@ import numpy as np
 from relaywall.core.errors import InputError
 from relaywall.core.memory import require_memory
 from relaywall.io.containers.photons import Photons
-
-_NEARLY = 0.98  # of a frame's time: the last photon comes a little before its end
+from relaywall.io.scan_markers import NEARLY
 
 
 def tagged_frames(
@@ -34,7 +33,7 @@ def tagged_frames(
         nonlocal count
         frame = Photons.joined(parts)
         frame = replace(frame, markers={k: v for k, v in frame.markers.items() if k != marker})
-        lasted = seconds is None or (stop - start) * frame.tick >= _NEARLY * seconds
+        lasted = seconds is None or (stop - start) * frame.tick >= NEARLY * seconds
         if has_begun and lasted and stop > start and is_whole(frame, stop - start):
             count += 1
             yield frame
@@ -44,7 +43,9 @@ def tagged_frames(
     for chunk in chunks:
         reached = max(reached, chunk.last_tick)
         for cut in _cuts(chunk, marker, seconds, start):
-            parts.append(chunk.between(start, cut, start))
+            # A last line's end may share its tick with the next frame's start.
+            closing = chunk.between(start, cut + 1, start).markers
+            parts.append(replace(chunk.between(start, cut, start), markers=closing))
             yield from ended(cut)
             parts, start, has_begun = [], cut, True
         parts.append(chunk.between(start if has_begun else math.inf, math.inf, start))

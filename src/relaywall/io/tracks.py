@@ -1,6 +1,5 @@
 """Tracks as a table: a row for each target in each frame, in metres."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,9 @@ import numpy as np
 from relaywall.core.errors import InputError
 from relaywall.core.signature import signature
 from relaywall.core.targets import Targets
+from relaywall.core.units import LENGTHS
 from relaywall.io.containers.container import reading
+from relaywall.io.containers.table import table_with_columns
 from relaywall.io.tables import write_csv
 
 _COLUMNS = "frame", "target", *"xyz", "x_error", "y_error", "z_error", "significance"
@@ -29,27 +30,22 @@ def write_tracks(frames: Sequence[Targets], origin: str | None, path: Path) -> N
 
 
 def read_positions(path: Path, count: int) -> np.ndarray:
-    """(count, 3) from a table with the columns frame, x, y and z. Other frames are NaN."""
-    wanted, positions = ("frame", *"xyz"), np.full((count, 3), np.nan)
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    with reading(path), path.open(newline="", encoding="utf-8-sig") as file:
-        header, *rows = [row for row in csv.reader(file) if "".join(row).strip()] or [[]]
-    if not set(wanted) <= set(names := [each.strip().lower() for each in header]):
+    """(count, 3) metres from a table with the columns frame, x, y and z. Other frames are NaN."""
+    positions = np.full((count, 3), np.nan)
+    with reading(path):
+        table = table_with_columns(path, ("frame", *"xyz"))
+        columns = [table.column(name) for name in ("frame", *"xyz")]
+        rows = table.numbers(columns) if table.lines else np.empty((0, 4))
+    metres = [LENGTHS.get(table.headings[k].unit or "m", np.nan) for k in columns[1:]]
+    if np.isnan(metres).any():
         raise InputError(
-            f"{path} must be a comma-separated table whose first line names frame, x, y and z."
+            f"{path}: x, y and z must be lengths, in metres unless their headings say."
         )
-    for row in rows:
-        try:
-            frame, *place = (float(row[names.index(name)].strip() or "nan") for name in wanted)
-        except (ValueError, IndexError):
-            raise InputError(
-                f"{path}: '{','.join(row)}' is not a frame and a place in metres."
-            ) from None
+    for (line, _), (frame, *place) in zip(table.lines, rows, strict=True):
         if frame not in range(count) or not np.isnan(positions[int(frame)]).all():
             raise InputError(
-                f"{path}: frame {frame:g} comes twice, or is none of 0 to {count - 1}. Keep the "
-                "rows of one target."
+                f"{path}, line {line}: frame {frame:g} comes twice, or is none of 0 to "
+                f"{count - 1}. Keep the rows of one target."
             )
-        positions[int(frame)] = place
+        positions[int(frame)] = np.multiply(place, metres)
     return positions

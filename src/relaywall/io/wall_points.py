@@ -7,6 +7,8 @@ import numpy as np
 
 from relaywall.core.errors import InputError
 from relaywall.core.scan import Scan, lattice_points
+from relaywall.io.containers import Container
+from relaywall.io.containers.labels import role_of
 from relaywall.io.description import Description, Points, names_arrays
 from relaywall.io.frame import scan_facing
 from relaywall.io.layout import require_row_major
@@ -117,6 +119,7 @@ def _stored(
     if not isinstance(given, str):
         return _from_coordinates(given, scale, sources)
     container, name = sources.resolve(given, is_points)
+    _require_headed_order(container, description)
     stored, axes = container.entry(name), description.axes or ()
     if count and {"frame", "-frame"} & set(axes) and stored.size > 3 * count:
         frames = sources.frame_count
@@ -128,6 +131,15 @@ def _stored(
                 points = sources.frame(container, name, axis, description.frame, "-frame" in axes)
                 return (points if points.shape[-1] == 3 else np.moveaxis(points, 0, -1)) * scale
     return container.points(name) * scale
+
+
+def _require_headed_order(table: Container, description: Description) -> None:
+    roles = [role_of(heading) or "" for heading in table.headings]
+    if sorted(roles) == [*"xyz"] != roles and not description.point_axes:
+        raise InputError(
+            f"The columns of {table.path} are headed {', '.join(roles)}, and would be taken as x, "
+            f"y, z. Add --point-axes {','.join(roles)}."
+        )
 
 
 def _from_coordinates(

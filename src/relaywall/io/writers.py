@@ -1,6 +1,5 @@
 """Writing a capture: as our own HDF5, as the same arrays in a MAT file, or for y-tal."""
 
-import itertools
 import warnings
 from collections.abc import Iterable
 from functools import partial
@@ -13,7 +12,7 @@ from relaywall.core.capture import Capture, require_capture
 from relaywall.core.errors import InputError, OutputError, suggest
 from relaywall.core.signature import signature
 from relaywall.io.formats import native, ytal
-from relaywall.io.outputs import PACKED, OtherCaptureError, append, new_hdf5, write_whole
+from relaywall.io.outputs import PACKED, append, new_hdf5, write_one
 
 _MAT_LIMIT = 2**31
 
@@ -33,15 +32,8 @@ def save(
 
 def save_keeping(capture: Capture, path: Path, format: str | None, force: bool) -> Path | None:
     """`save`, which returns the new path of the capture that was there."""
-    writers = {path.name: partial(WRITERS[chosen_format(path, format)], capture)}
-    try:
-        write_whole(path.parent, writers, "capture", replace=force)
-    except OtherCaptureError:
-        names = (path.with_stem(f"{path.stem}_earlier_{number}") for number in itertools.count(1))
-        kept = next(each for each in names if not each.exists())
-        write_whole(path.parent, writers, "capture", partial(path.rename, kept))
-        return kept
-    return None
+    writer = partial(WRITERS[chosen_format(path, format)], capture)
+    return write_one(path, writer, "capture", force)
 
 
 def chosen_format(path: Path, format: str | None) -> str:

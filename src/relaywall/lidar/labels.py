@@ -1,6 +1,5 @@
 """A folder of recordings with their labels: depth maps, or a table of meshes and poses."""
 
-import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -16,7 +15,8 @@ from relaywall.core.progress import track
 from relaywall.core.signature import signature
 from relaywall.core.units import parse_degrees, parse_length
 from relaywall.io.containers import open_container
-from relaywall.io.containers.text import decoded
+from relaywall.io.containers.container import reading
+from relaywall.io.containers.table import NUMBER, table_with_columns
 from relaywall.io.realsense.exports import Hints, depth_files
 from relaywall.io.realsense.recordings import read_frames
 from relaywall.lidar.scenes import Labelled, true_depth
@@ -125,43 +125,29 @@ def _from_table(folder: Path, hints: Hints, window: tuple[float, ...] | None) ->
     return Recordings(examples, window)
 
 
-def _rows(table: Path) -> Iterator[tuple[Path, list[Mesh]]]:
-    try:
-        text = decoded(table).splitlines() or [""]
-        separator = max(",;\t", key=text[0].count)
-        header, *lines = csv.reader(text, delimiter=separator)
-    except csv.Error:
-        raise InputError(f"{table} is no table. Save it as CSV in UTF-8.") from None
-    names, loaded = [name.strip().lower() for name in header], dict[str, list[Mesh]]()
-    if missing := [name for name in _COLUMNS if name not in names]:
-        raise InputError(
-            f"{table} lacks the columns {', '.join(missing)}. Its first line must name them, with "
-            "commas, semicolons or tabs between."
-        )
-    for number, cells in enumerate(lines, 2):
-        row = dict.fromkeys(_COLUMNS, "") | {
-            name: cell.strip() for name, cell in zip(names, cells, strict=False)
-        }
-        if not any(row.values()):
-            continue
-        if separator != ",":  # as spreadsheets write where decimals take a comma
-            row |= {key: row[key].replace(",", ".") for key in _COLUMNS[2:]}
-        recording, mesh, meshes = (
-            *(row[key].replace("\\", "/") for key in _COLUMNS[:2]),
-            list[Mesh](),
-        )
+def _rows(path: Path) -> Iterator[tuple[Path, list[Mesh]]]:
+    with reading(path):
+        table = table_with_columns(path, _COLUMNS)
+        rows = list(table.rows())
+    columns, loaded = [table.column(name) for name in _COLUMNS], dict[str, list[Mesh]]()
+    units = [table.headings[k].unit or "" for k in columns[2:6]]
+    for number, cells in rows:
+        recording, mesh = (cells[k].replace("\\", "/") for k in columns[:2])
+        *lengths, turn = (cells[k].replace(",", ".") for k in columns[2:])
+        meshes = list[Mesh]()
         try:
-            if not recording or any(cell.strip() for cell in cells[len(names) :]):
-                raise InputError("It needs a recording, and no more cells than the first line.")
+            if not recording:
+                raise InputError("It needs a recording.")
             if mesh:
-                loaded[mesh] = loaded.get(mesh) or load_meshes(table.parent / mesh)
-                size, *centre = (parse_length(row[key]) for key in _COLUMNS[2:6])
-                meshes = place(
-                    loaded[mesh],
-                    size=size,
-                    centre=centre,
-                    turn=(0, parse_degrees(row["turn"] or "0"), 0),
-                )
+                loaded[mesh] = loaded.get(mesh) or load_meshes(path.parent / mesh)
+                size, *centre = map(_length, lengths, units)
+                angles = 0, parse_degrees(turn or "0"), 0
+                meshes = place(loaded[mesh], size=size, centre=centre, turn=angles)
         except InputError as error:
-            raise InputError(f"{table}, line {number}: {error}") from None
-        yield table.parent / recording, meshes
+            raise InputError(f"{path}, line {number}: {error}") from None
+        yield path.parent / recording, meshes
+
+
+def _length(cell: str, unit: str) -> float:
+    """A bare number takes the unit of its heading."""
+    return parse_length(cell + unit if NUMBER.fullmatch(cell) else cell)

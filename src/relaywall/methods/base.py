@@ -16,7 +16,9 @@ from relaywall.analysis.gains import DIFFUSE
 from relaywall.analysis.scene import THRESHOLD, Scene, threshold_for
 from relaywall.analysis.split import RawCounts, Split
 from relaywall.analysis.view import PIXELS, View, bin_depths
+from relaywall.core.arrays import real_array
 from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.options import Options, option
 from relaywall.methods.layers import Layer, layers_of, nearest_surfaces
@@ -95,7 +97,8 @@ class Solution:
             scan = None if self.evened else problem.capture.scan
             image, depth = front_view(self.volume, problem.grid, scan)
             layers = layers_of(self.volume, problem.grid, problem.analysis.scene)
-        surface = (image >= (threshold or 0) * image.max()) & (not problem.analysis.is_empty)
+        is_bright = image >= (threshold * image.max() if threshold else -np.inf)
+        surface = is_bright & np.logical_not(problem.analysis.is_empty)
         return image, nearest_surfaces(np.where(surface, depth, np.float32(np.nan)), layers), layers
 
 
@@ -221,6 +224,19 @@ class Method(Options, ABC):
         """These options, taking from `choices` those that they have and that are still None."""
         unset = {name for name, value in self.values().items() if value is None}
         return dataclasses.replace(self, **{k: v for k, v in choices.items() if k in unset})
+
+
+def checked(made: Any, method: Method, grid: Grid) -> Solution:
+    """What `solve` returned, which may be a bare volume from a user's code."""
+    if isinstance(made, Solution):
+        return made
+    volume = real_array(made, f"The volume of {method.label}", np.float32)
+    if volume.shape != grid.shape or not np.isfinite(volume).all():
+        raise InputError(
+            f"{method.label} must return a finite (z, y, x) volume on the grid, {grid.shape}; it "
+            f"returned shape {volume.shape}."
+        )
+    return Solution(volume.copy())
 
 
 def choices_for_a_network(scene: Scene, capture: Capture) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from relaywall.core.grid import Grid
 from relaywall.methods.banded import Banded
 from relaywall.methods.base import Problem, Solution
+from relaywall.methods.projection import front_view
 
 if TYPE_CHECKING:
     from relaywall.analysis.band_analysis import BandAnalysis
@@ -26,7 +27,10 @@ class Multiband(Banded):
 
     def solve(self, problem: Problem) -> Solution:
         analysis = self.band_analysis(problem)
-        return Solution(multiband_volume(analysis, problem.grid), halves=lambda: analysis.halves)
+        volume = multiband_volume(analysis, problem.grid)
+        image, _ = front_view(volume, problem.grid, problem.capture.scan)  # which evens the volume
+        volume /= image.max() or 1
+        return Solution(volume, evened=True, halves=lambda: analysis.halves)
 
 
 def multiband_volume(

@@ -44,7 +44,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
                 )
             whole = json.loads(file.metadata()[_KEY])
             require_version(whole["format_version"], VERSION, path)
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            # Copies, since Windows does not replace a file that is still mapped.
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
         if _digest(tensors, whole["record"]) != whole["sha256"]:
             raise ValueError("its checksum is wrong")
     except InputError:

@@ -21,6 +21,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
+from relaywall.core.arrays import real_array
 from relaywall.core.errors import InputError
 from relaywall.core.material import RETRO_SPOT, Material
 from relaywall.core.scan import Scan
@@ -200,7 +201,8 @@ class PatchLight(LinearOperator):
     ) -> None:
         super().__init__()
         self.input_shape, self.output_shape = (len(points),), (len(scan.separation), time.bins)
-        self._places = [torch.tensor(each) for each in (points, normals, *scan.pairs)]
+        places = (real_array(k, "The patches", np.float64) for k in (points, normals, *scan.pairs))
+        self._places = [torch.tensor(each) for each in places]
         self._time, self._material = time, material
 
     def _light(self, albedo: Tensor) -> Tensor:

@@ -16,9 +16,10 @@ from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.response import Response
 from relaywall.core.units import LIGHT_SPEED
 from relaywall.methods.registry import configure
-from relaywall.preprocess.cleaning import clean
+from relaywall.preprocess.cleaning import as_scanned, clean
 from relaywall.preprocess.correction import Correction
 from relaywall.preprocess.pixels import array_indices
+from relaywall.preprocess.unscanned import sparse_note
 
 if TYPE_CHECKING:
     import torch
@@ -81,6 +82,8 @@ def calibrate(
         configure("auto", {"background": background, "gate": gate})[0],
         choose_device(device),
     )
+    stored, (capture, cleaning) = capture, as_scanned(capture, cleaning)
+    unaligned = unaligned and as_scanned(unaligned, cleaning)[0]
     assert cleaning
 
     def analysed(correction: Correction) -> Analysis:
@@ -115,6 +118,7 @@ def calibrate(
         mended = dataclasses.replace(mended, response=wall.response)
         notes.append("response: the wall's own return is taken as the instrument's")
     notes = notes or ["nothing needs mending"]
+    notes += [] if capture is stored else [sparse_note(stored, capture)]
     return Calibration(mended, focused | values, correction, tuple(notes), wall.response, pixels)
 
 

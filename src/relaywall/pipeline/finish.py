@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from relaywall.core.arrays import real_array
-from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Method, Problem, Solution
@@ -53,20 +51,6 @@ def _blank(method: Method, grid: Grid) -> Solution:
     image = np.zeros(grid.shape[1:], np.float32)
     volume = np.zeros(grid.shape, np.float32) if method.makes_volume else None
     return Solution(volume, image, image + np.nan)
-
-
-def checked(made: Any, method: Method, problem: Problem) -> Solution:
-    """What `solve` returned, which may be a bare volume from a user's code."""
-    if isinstance(made, Solution):
-        return made
-    grid = problem.grid
-    volume = real_array(made, f"The volume of {method.label}", np.float32)
-    if volume.shape != grid.shape or not np.isfinite(volume).all():
-        raise InputError(
-            f"{method.label} must return a finite (z, y, x) volume on the grid, {grid.shape}; it "
-            f"returned shape {volume.shape}."
-        )
-    return Solution(volume.copy())
 
 
 def _phasor_halves(method: Method, problem: Problem) -> Any:

@@ -3,17 +3,21 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
 Item = TypeVar("Item")
+LONGEST_WAIT = 0.05  # seconds; on Windows a wait for a lock hears no Ctrl-C until it is over
 
 
-def paced(items: Iterable[Item], rate: float) -> Iterator[Item]:
-    """No sooner than at so many a second."""
+def paced(items: Iterable[Item], rate: float, interruptions: Sized = ()) -> Iterator[Item]:
+    """No sooner than at so many a second, and until there are any `interruptions`."""
     started = time.monotonic()
     for number, item in enumerate(items):
-        time.sleep(max(started + number / rate - time.monotonic(), 0))
+        while not interruptions and (left := started + number / rate - time.monotonic()) > 0:
+            time.sleep(min(left, LONGEST_WAIT))
+        if interruptions:
+            return
         yield item
 
 
@@ -44,7 +48,8 @@ def newest(items: Iterable[Item]) -> Iterator[tuple[int, Item]]:
     try:
         while True:
             with changed:
-                changed.wait_for(lambda: waiting or ends)
+                while not (waiting or ends):
+                    changed.wait(LONGEST_WAIT)
                 if not waiting:
                     break
                 entry = waiting.pop()

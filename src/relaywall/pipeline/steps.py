@@ -10,10 +10,11 @@ from relaywall.analysis.view import View
 from relaywall.core.capture import Capture, require_capture, require_light
 from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.reconstruction import Reconstruction
-from relaywall.methods.base import Method, Plans
+from relaywall.methods.base import Method, Plans, checked
 from relaywall.methods.registry import AnyMethod, configure
-from relaywall.pipeline.finish import checked, finish
-from relaywall.preprocess.cleaning import Cleaning, as_solved, clean
+from relaywall.pipeline.finish import finish
+from relaywall.preprocess.cleaning import Cleaning, as_scanned, as_solved, clean
+from relaywall.preprocess.unscanned import sparse_note
 
 if TYPE_CHECKING:
     import torch
@@ -47,15 +48,19 @@ def analysed(
     capture: Capture, cleaning: Cleaning | None, view: View, device: torch.device
 ) -> Analysis:
     """Clean, calibrate and analyse. A mended geometry is cleaned and analysed again."""
-    analysis = analyse(clean(capture, cleaning), view, device)
-    if not (cleaning and cleaning.calibrate and analysis.scene):
-        return analysis
-    from relaywall.analysis.calibration.check import with_checked_geometry
+    scanned, cleaning = as_scanned(capture, cleaning)
+    analysis = analyse(clean(scanned, cleaning), view, device)
+    if cleaning and cleaning.calibrate and analysis.scene:
+        from relaywall.analysis.calibration.check import with_checked_geometry
 
-    return with_checked_geometry(
-        analysis,
-        lambda each: analyse(clean(capture, replace(cleaning, correction=each)), view, device),
-    )
+        analysis = with_checked_geometry(
+            analysis,
+            lambda each: analyse(clean(scanned, replace(cleaning, correction=each)), view, device),
+        )
+    if scanned is capture:
+        return analysis
+    notes = sparse_note(capture, scanned), *analysis.cleaned.notes
+    return replace(analysis, cleaned=replace(analysis.cleaned, notes=notes))
 
 
 def solved(analysis: Analysis, method: Method, plans: Plans | None = None) -> Reconstruction:
@@ -66,7 +71,7 @@ def solved(analysis: Analysis, method: Method, plans: Plans | None = None) -> Re
     method = method.tuned(analysis)
     problem = method.problem(analysis, plans)
     return finish(
-        method, problem, checked(method.solve(problem), method, problem) if shown else None
+        method, problem, checked(method.solve(problem), method, problem.grid) if shown else None
     )
 
 

@@ -30,7 +30,7 @@ from relaywall.methods.multiband import Multiband
 from relaywall.methods.registry import AnyMethod, configure
 from relaywall.pipeline.pacing import newest
 from relaywall.pipeline.steps import analysed, solved
-from relaywall.preprocess.cleaning import as_solved, clean
+from relaywall.preprocess.cleaning import as_scanned, as_solved, clean
 from relaywall.preprocess.joining import as_frame, joined
 from relaywall.preprocess.pixels import array_indices
 from relaywall.preprocess.resample import rebin
@@ -73,6 +73,8 @@ class Stream:
     ) -> None:
         require_capture(like, "Stream")
         self._cleaning, self._method = configure(method, options, preprocess)
+        self._stored = like
+        like, self._cleaning = as_scanned(like, self._cleaning)
         self._like, self._named_device, self._device = like, device, choose_device(device)
         self._asked = self._method.given().keys()
         self._method.require(as_solved(like.grey(), self._cleaning))
@@ -114,7 +116,9 @@ class Stream:
         return shared | cleaning | self._method.values()
 
     def __call__(self, frame: Capture | Any) -> Reconstruction:
-        frame = as_frame(frame, self._like)
+        frame = as_frame(frame, self._stored)
+        if self._stored is not self._like:
+            frame = as_frame(as_scanned(frame, self._cleaning)[0], self._like)
         if self._folding and frame.scan is self._like.scan:
             return self._after(self._folding(frame.grey()))
         if self.average > 1:  # a camera's driver reuses its buffer
@@ -132,7 +136,7 @@ class Stream:
         points of `like` in their order, and an array's pixels are its detectors.
         """
         require_known(scanner, _SCANNER)
-        keys, items = Description.of(scanner), iter(source)
+        keys, items = Description.of(scanner | {"first_point": 0}), iter(source)
         if (first := next(items, None)) is None:
             return
         frames: Iterable[Any] = itertools.chain([first], items)

@@ -26,6 +26,7 @@ from relaywall.preprocess.flatten import flattening
 from relaywall.preprocess.gate import apply_gate, find_gate, without_wrapped_return
 from relaywall.preprocess.patterns import without_pattern
 from relaywall.preprocess.repair import find_faults, repair
+from relaywall.preprocess.unscanned import at_points, scanned_points
 from relaywall.preprocess.wall import as_seen_from_wall
 from relaywall.preprocess.wall_return import require_wall_at_time_zero
 
@@ -189,8 +190,19 @@ def clean(
     )
 
 
+def as_scanned(capture: Capture, options: Cleaning | None) -> tuple[Capture, Cleaning | None]:
+    """The capture, and any empty room, without the zeros of points that were not scanned."""
+    if not (options and options.repair) or (points := scanned_points(capture)) is None:
+        return capture, options
+    room = options.background
+    if isinstance(room, Capture) and room.scan.coincides_with(capture.scan):
+        options = dataclasses.replace(options, background=at_points(room, points))
+    return at_points(capture, points), options
+
+
 def as_solved(capture: Capture, options: Cleaning | None) -> Capture:
     """With the scan that methods will get, for asking them whether they take it."""
+    capture = as_scanned(capture, options)[0]
     moved = flattening(capture.scan) if options and options.flatten else None
     return dataclasses.replace(capture, scan=moved.scan) if moved else capture
 

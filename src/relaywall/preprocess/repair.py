@@ -12,7 +12,9 @@ from relaywall.preprocess.pixels import pixel_gains
 _NEIGHBOURS = 8
 _HOT = 5
 _IMPOSSIBLY_LOW = 8
-_EXPECTED_PHOTONS = 15
+EXPECTED_PHOTONS = 15  # a point that expects so many is dark by chance once in three million
+FAINT = 0.05  # of the typical point's light
+MOST_DEAD = 0.3  # of all points; more are a sparse scan, or a dark scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +58,12 @@ def find_faults(capture: Capture) -> Faults:
     if capture.illumination is not None:
         totals = totals * capture.illumination.mean() / capture.illumination.ravel()
     # Few photons, or a scene that only some points can see, leave histograms empty by rights.
-    typical, enough = np.median(totals[lit]), _EXPECTED_PHOTONS * counts
-    dead, hot = dark & (dark.mean() < 0.3), lit & (totals > max(_HOT / 2 * typical, enough))
+    typical, enough = np.median(totals[lit]), EXPECTED_PHOTONS * counts
+    dead, hot = dark & (dark.mean() < MOST_DEAD), lit & (totals > max(_HOT / 2 * typical, enough))
     if len(suspects := np.flatnonzero(dead | hot)):
         near = nearest_pairs(capture.scan, suspects, lit, _NEIGHBOURS + 1)[1]
         around = np.sort(totals[near], -1)
-        dead[suspects] &= around[:, _NEIGHBOURS // 2] > max(0.05 * typical, enough)
+        dead[suspects] &= around[:, _NEIGHBOURS // 2] > max(FAINT * typical, enough)
         hot[suspects] &= totals[suspects] > _HOT * around[:, -3] + enough
     masked = (pixel_gains(capture, totals) == 0) & ~missing
     is_dim = masked & (totals <= typical)

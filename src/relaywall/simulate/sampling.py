@@ -49,7 +49,7 @@ def _sample(mesh: Mesh, count: int, colour: bool) -> tuple[np.ndarray, np.ndarra
 
 def _by_place(mesh: Mesh) -> np.ndarray:
     """The faces along a Z-order curve, so that faces smaller than a sample are thinned evenly."""
-    axes = np.ascontiguousarray(mesh.vertices.T)
+    axes = mesh.vertices.T.copy()
     axes -= axes.min(1, keepdims=True)
     cells = (axes * (2**_CELL_BITS / (1.001 * axes.max()))).astype(np.uint16)
     spread = sum((np.arange(2**_CELL_BITS) >> bit & 1) << 3 * bit for bit in range(_CELL_BITS))

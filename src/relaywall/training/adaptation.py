@@ -27,8 +27,9 @@ from relaywall.networks.tensor_files import KIND
 from relaywall.networks.weights import load_network
 from relaywall.simulate.lidar_rig import Rig
 from relaywall.training.any_pose import AnyPoseTask
+from relaywall.training.launch import start_fabric
 from relaywall.training.lidar import LidarTask, require_hidden_light
-from relaywall.training.loop import Trainer, start_fabric
+from relaywall.training.loop import Trainer
 from relaywall.training.run_folder import WEIGHTS, claimed
 from relaywall.training.settings import Settings
 from relaywall.training.task import Assignment

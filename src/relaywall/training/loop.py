@@ -2,9 +2,7 @@
 
 import copy
 import itertools
-import logging
 import math
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,14 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 from lightning_fabric import Fabric
-from lightning_fabric.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from relaywall.core.errors import DivergedError, InputError, RelaywallError
+from relaywall.core.errors import DivergedError, RelaywallError
 from relaywall.core.progress import track
-from relaywall.core.ranks import rank_and_size
 from relaywall.networks.weights import load_network
+from relaywall.training.launch import in_halves
 from relaywall.training.optimisers import learning_rate, make_optimisers
 from relaywall.training.run_folder import Progress, RunFolder
 from relaywall.training.settings import Settings
@@ -30,42 +27,6 @@ from relaywall.training.task import Task
 
 _LARGEST_GRADIENT = 1.0
 _BLOW_UP = 1e4  # times the first loss
-
-
-def start_fabric(settings: Settings, device: torch.device) -> Fabric:
-    """Join the processes that torchrun or srun started, or else start this node's others."""
-    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    devices, nodes, launched = settings.devices, settings.nodes, rank_and_size()[1]
-    if launched > 1:
-        if devices * nodes not in (1, launched):
-            raise InputError(
-                f"The launcher started {launched} processes, and --devices times --nodes is "
-                f"{devices * nodes}. Leave both out."
-            )
-        nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_NNODES") or nodes)
-        devices = launched // nodes
-    first = (device.index or 0) if launched == 1 else 0  # Fabric gives each rank its own
-    if device.type == "cuda" and first + devices > torch.cuda.device_count():
-        raise InputError(f"There are {torch.cuda.device_count()} GPUs here. Lower --devices.")
-    fabric = Fabric(
-        accelerator=device.type,
-        strategy="ddp" if devices * nodes > 1 else "auto",
-        devices=list(range(first, first + devices)) if device.type == "cuda" else devices,
-        num_nodes=nodes,
-        precision="bf16-mixed" if _in_halves(settings, device) else "32-true",
-        # A batch script runs alone, whatever its job's variables say.
-        plugins=None if launched > 1 else [LightningEnvironment()],
-    )
-    fabric.launch()
-    return fabric
-
-
-def _in_halves(settings: Settings, device: torch.device) -> bool:
-    if settings.precision != "auto":
-        return settings.precision == "bfloat16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Trainer:
@@ -86,7 +47,7 @@ class Trainer:
             network.adopt(load_network(settings.start_from))
         self.average = copy.deepcopy(network).to(fabric.device).eval().requires_grad_(False)
         learning = _Learning({"network": network, "helpers": self.task.helpers}).to(fabric.device)
-        halves = _in_halves(settings, fabric.device)
+        halves = in_halves(settings, fabric.device)
         self.optimisers = make_optimisers(learning.parameters(), settings, halves)
         everything = nn.ModuleDict({"learning": learning, "average": self.average})
         self.folder = RunFolder(folder, recipe, everything, self.optimisers)

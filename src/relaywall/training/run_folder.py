@@ -9,14 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 from lightning_fabric import Fabric
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from relaywall.core.errors import InputError, OutputError
 from relaywall.core.signature import signature
 from relaywall.core.toml_files import dotted
+from relaywall.io.keeping import overwrite
 from relaywall.io.outputs import Writer, remove_leftovers, require_writable, write_whole
 from relaywall.networks.network import Network
 from relaywall.networks.tensor_files import KIND, read_tensors, write_tensors
@@ -102,11 +104,7 @@ class RunFolder:
             parts[owner][name] = tensor
         self.modules.load_state_dict(parts["modules"])
         for number, optimiser in enumerate(self.optimisers):
-            state: dict[str, Any] = optimiser.state_dict() | {"state": defaultdict(dict)}
-            for key, tensor in parts[f"optimiser{number}"].items():
-                index, name = key.split(".")
-                state["state"][int(index)][name] = tensor
-            optimiser.load_state_dict(state)
+            _restore(optimiser, parts[f"optimiser{number}"])
         return Progress(**record["progress"])
 
     def save(self, progress: Progress, network: Network, validation: Validation) -> None:
@@ -126,4 +124,16 @@ class RunFolder:
             writers[WEIGHTS] = partial(write_weights, network, training)
         record = {"recipe": self.recipe, "progress": asdict(progress)}
         writers[CHECKPOINT] = partial(write_tensors, tensors, record)
-        write_whole(self.path, writers, KIND)
+        write_whole(self.path, writers, KIND, overwrite)
+
+
+def _restore(optimiser: Optimizer, tensors: Mapping[str, Tensor]) -> None:
+    """Fused Adam walks through memory, so a moment must be laid out as its weight is."""
+    weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+    state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in tensors.items():
+        index, name = key.split(".")
+        is_moment = name != "step"
+        laid_out = torch.empty_like(weights[int(index)]).copy_(tensor) if is_moment else tensor
+        state[int(index)][name] = laid_out
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 
 from relaywall.core.errors import InputError
-from relaywall.io.containers import folders, hdf5, mat5, numpy_files, tcspc, text, tiff
+from relaywall.io.containers import folders, hdf5, mat5, numpy_files, photon_hdf5, tcspc, text, tiff
 from relaywall.io.containers.binary import BinaryLayout, open_binary
 from relaywall.io.containers.container import Container, reading
 
@@ -53,7 +53,7 @@ def open_container(path: Path, binary: BinaryLayout | None = None) -> Container:
         if b"*IDENTIFICATION" in head and b"\0" in head:  # its text exports have the word too
             return tcspc.open_sdt(path)
         if h5py.is_hdf5(path):
-            return tcspc.with_photon_hdf5(hdf5.open_hdf5(path))
+            return photon_hdf5.with_photon_hdf5(hdf5.open_hdf5(path))
         if head[124:] in (b"\x00\x01IM", b"\x01\x00MI"):
             return mat5.open_mat5(path)
         if table := text.open_text(path):

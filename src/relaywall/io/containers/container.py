@@ -15,8 +15,10 @@ from relaywall.core.arrays import real_array
 from relaywall.core.errors import InputError, RelaywallError, suggest
 from relaywall.core.memory import require_memory
 from relaywall.core.time_axis import TimeAxis
+from relaywall.io.containers.labels import Label
 from relaywall.io.containers.photons import Photons
 from relaywall.io.containers.planes import Storage, planes
+from relaywall.io.containers.table import Heading
 
 
 @contextmanager
@@ -51,12 +53,13 @@ def refusing_logged_errors(library: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Entry:
-    """An array that has been seen but not read."""
+    """An array that has been seen but not read. A TIFF may state the `axes` longer than 1."""
 
     shape: tuple[int, ...]
     dtype: np.dtype
     fetch: Callable[[], np.ndarray]
     storage: Storage | None = None
+    axes: str = ""
 
     @classmethod
     def held(cls, array: np.ndarray) -> "Entry":
@@ -113,7 +116,9 @@ class Container:
     MAT arrays have their axes as MATLAB shows them, in either version. A photon counter's file
     has its `timing`, and either `photons` or an image, of which `measured_lines` were scanned.
     `chunks` reads its photons a few at a time, where that can be done, and an image has a `raster`.
-    A folder has its `files`.
+    A folder has its `files`, and perhaps a `gap` in their numbers. Those numbers, and a table's
+    other columns, are `labels` of the light. A table's array has its `headings`. A `doubt` says
+    why the main array cannot be taken as it stands.
     """
 
     path: Path
@@ -126,6 +131,10 @@ class Container:
     files: tuple[Path, ...] = ()
     chunks: Callable[[], Iterator[Photons]] | None = None
     raster: "Raster | None" = None
+    gap: str | None = None
+    labels: tuple[Label, ...] = ()
+    headings: tuple[Heading, ...] = ()
+    doubt: str | None = None
 
     def with_entry(self, name: str, entry: Entry) -> "Container":
         return replace(self, entries=self.entries | {name: entry})

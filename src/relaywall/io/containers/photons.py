@@ -7,6 +7,9 @@ import numpy as np
 
 from relaywall.core.errors import InputError
 
+BYTES_A_PHOTON = 80  # at the peak of reading
+MARKER_LINES = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Photons:

@@ -1,4 +1,4 @@
-"""Raw files of photon counters: PicoQuant .ptu, Becker & Hickl .sdt and Photon-HDF5.
+"""Raw files of photon counters: PicoQuant .ptu and Becker & Hickl .sdt.
 
 An image is one array `counts` of (channel, row, column, time). Any other file is a list of photons.
 """
@@ -6,7 +6,7 @@ An image is one array `counts` of (channel, row, column, time). Any other file i
 import importlib
 import logging
 import math
-import re
+import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,10 +19,9 @@ import numpy as np
 from relaywall.core.errors import InputError
 from relaywall.core.memory import require_memory
 from relaywall.io.containers.container import Container, Entry, Raster, Timing, reading
-from relaywall.io.containers.photons import Photons
+from relaywall.io.containers.photons import BYTES_A_PHOTON, MARKER_LINES, Photons
 
 _RECORDS_AT_ONCE = 1 << 19
-_BYTES_A_PHOTON = 80
 _IMAGE_TAGS = "Measurement_SubMode", "ImgHdr_PixY", "ImgHdr_LineStart"
 
 
@@ -48,15 +47,26 @@ def open_ptu(path: Path) -> Container:
         )
         if not (all(tag in file.tags for tag in _IMAGE_TAGS) and file.is_image):
             return replace(container, photons=partial(_ptu_photons, path))
-        rows, columns = file.lines_in_frame, file.pixels_in_line
-        frames, lines = _whole_frames(_lines_by_frame(file), rows)
+        stated, columns, scanned = file.lines_in_frame, file.pixels_in_line, _lines_by_frame(file)
+        rows = max(stated, _usual_lines(scanned))
+        frames, lines = _whole_frames(scanned, rows)
         shape = max(file.active_channels, default=0) + 1, rows, columns, timing.bins
         frame, line = (int(k).bit_length() for k in (file.frame_change_mask, file.line_start_mask))
         raster = Raster((rows, columns), frame, line, file.global_line_time, file.is_bidirectional)
         chunks = None if file.is_sinusoidal else container.chunks
     entry = Entry(shape, np.dtype("u4"), partial(_decode_ptu, path, shape, frames))
+    doubt = (
+        f"{path} has {rows} lines a frame, and its header says {stated}, so the picture's place is "
+        f"in doubt. Take them all with --lattice {rows},{columns}; or a part, like the first "
+        f"{stated} with --lattice {stated},{columns} --rows 0,{stated * columns}."
+    )
     return replace(
-        container, entries={"counts": entry}, measured_lines=lines, chunks=chunks, raster=raster
+        container,
+        entries={"counts": entry},
+        measured_lines=lines,
+        chunks=chunks,
+        raster=raster,
+        doubt=doubt if rows > stated else None,
     )
 
 
@@ -89,23 +99,30 @@ def _lines_by_frame(file: Any) -> list[int]:
     return lines
 
 
-def _whole_frames(lines: list[int], rows: int) -> tuple[slice, int]:
+def _usual_lines(lines: list[int]) -> int:
+    """Of the frames in mid-recording, which are whole; or else of the longest."""
+    return statistics.mode(lines[1:-1]) if lines[1:-1] else max(lines, default=0)
+
+
+def _whole_frames(lines: list[int], rows: int) -> tuple[list[int], int]:
     """The frames to sum, and the lines that they cover. A part of one would light unevenly."""
     covered = min(max(lines, default=0), rows)
-    whole = [index for index, count in enumerate(lines) if count >= covered] or [0]
-    return slice(whole[0], whole[-1] + 1, -1), covered
+    return [index for index, count in enumerate(lines) if count == covered] or [0], covered
 
 
-def _decode_ptu(path: Path, shape: tuple[int, ...], frames: slice) -> np.ndarray:
+def _decode_ptu(path: Path, shape: tuple[int, ...], frames: list[int]) -> np.ndarray:
+    counts = np.zeros((*shape[1:3], shape[0], shape[3]), np.uint32)
     with _ptu_file(path) as file:
-        selection = frames, ..., slice(0, shape[0]), None
-        counts = file.decode_image(selection, dtype="uint32", dtime=shape[-1])
-    return np.moveaxis(counts[0], 2, 0)
+        file.tags["ImgHdr_PixY"] = shape[1]
+        for run in np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1):
+            selection = slice(int(run[0]), int(run[-1]) + 1, -1), ..., slice(0, shape[0]), None
+            counts += file.decode_image(selection, dtype="uint32", dtime=shape[-1])[0]
+    return np.moveaxis(counts, 2, 0)
 
 
 def _ptu_photons(path: Path) -> Photons:
     with _ptu_file(path) as file:
-        require_memory(_BYTES_A_PHOTON * file.number_records, f"Reading {path}", "Record less.")
+        require_memory(BYTES_A_PHOTON * file.number_records, f"Reading {path}", "Record less.")
     return Photons.joined(list(_ptu_chunks(path)))
 
 
@@ -123,7 +140,9 @@ def _ptu_chunks(path: Path) -> Iterator[Photons]:
             known, at = (own[last:], int(ticks[last])) if last >= 0 else (own, 0)
             marked = np.flatnonzero((events["marker"] > 0) & is_new)
             lines = events["marker"][marked]
-            markers = {line + 1: ticks[marked[lines >> line & 1 > 0]] for line in range(4)}
+            markers = {
+                line + 1: ticks[marked[lines >> line & 1 > 0]] for line in range(MARKER_LINES)
+            }
             bins, detectors, ticks = (
                 each[is_photon & is_new] for each in (events["dtime"], events["channel"], ticks)
             )
@@ -146,45 +165,6 @@ def open_sdt(path: Path) -> Container:
     entry = Entry(whole, blocks[0].dtype, partial(np.concatenate, blocks))
     timing = Timing.of(float(times[1] - times[0]), shape[-1])
     return Container(path, "Becker & Hickl .sdt", {"counts": entry}, timing, (note,))
-
-
-def with_photon_hdf5(file: Container) -> Container:
-    """An HDF5 file, with its photons if it is Photon-HDF5."""
-    found = (re.fullmatch(r"(photon_data\d*)\.nanotimes", name) for name in file.entries)
-    if not (groups := [each[1] for each in found if each]):
-        return file
-    specs, rate = (
-        f"{groups[0]}.nanotimes_specs",
-        f"{groups[0]}.measurement_specs.laser_repetition_rate",
-    )
-    period = 1 / file.number(rate) if file.has(rate) and file.number(rate) > 0 else None
-    bins = int(file.number(f"{specs}.tcspc_num_bins"))
-    count = sum(file.entry(f"{group}.nanotimes").size for group in groups)
-    return replace(
-        file,
-        kind="Photon-HDF5",
-        timing=Timing.of(file.number(f"{specs}.tcspc_unit"), bins, period),
-        notes=(f"{count:,} events recorded",),
-        photons=partial(_hdf5_photons, file, groups, count),
-    )
-
-
-def _hdf5_photons(file: Container, groups: list[str], count: int) -> Photons:
-    """A file of several spots has a group for each, whose number stands for its detector."""
-    require_memory(_BYTES_A_PHOTON * count, f"Reading {file.path}", "Save a shorter recording.")
-    columns = []
-    for group in groups:
-        bins, ticks = (file.array(f"{group}.{name}") for name in ("nanotimes", "timestamps"))
-        detectors = np.full(len(bins), int(group.removeprefix("photon_data") or 0))
-        if len(groups) == 1 and file.has(f"{group}.detectors"):
-            detectors = file.array(f"{group}.detectors")
-        columns.append(np.stack([bins, detectors, ticks], dtype=np.int64, casting="unsafe"))
-    events = np.hstack(columns)
-    named = (name for name in file.entries if ".detectors_specs.non_photon_id" in name)
-    ids = [int(each) for name in named for each in file.array(name).ravel()]
-    bins, detectors, ticks = events[:, ~np.isin(events[1], ids)]
-    tick = file.number(f"{groups[0]}.timestamps_specs.timestamps_unit")
-    return Photons(bins, detectors, ticks, tick, {k: events[2, events[1] == k] for k in ids})
 
 
 def _library(name: str, path: Path) -> ModuleType:

@@ -1,149 +1,166 @@
-"""Tables of numbers in text: CSV and its kin, with any header."""
+"""A text table as arrays: which of its columns are light, and what the others say."""
 
-import codecs
-import itertools
 import re
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from relaywall.core.errors import InputError
-from relaywall.core.memory import require_memory
 from relaywall.io.containers.container import Container, Entry
+from relaywall.io.containers.labels import PLACES, Label, Role, role_of
+from relaywall.io.containers.table import (
+    CLOCK,
+    LEAST_AXIS,
+    Heading,
+    Table,
+    decoded,
+    rises_evenly,
+    table_of_numbers,
+)
 
 KIND = "text"
-Line = tuple[int, str]
-_SEPARATORS = " \t,;|"
-_FIELD = re.compile(r"[^\s,;|]+")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan", re.IGNORECASE)
-_COORDINATE = re.compile(r"\W*(x|y|z|row|column|col|index|point|pixel)(?![a-z\d])", re.IGNORECASE)
-_LEAST_AXIS = 8  # fewer values may rise evenly by chance
-
-
-def decoded(path: Path, most: int = -1) -> str:
-    """UTF-8, or the UTF-16 that Windows marks as such. Only a header can hold anything else."""
-    with path.open("rb") as file:
-        content = file.read(most)
-    wide = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return content.decode("utf-16" if wide else "utf-8-sig", "replace")
+_MOST_LABELS = 6
+_NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?", re.IGNORECASE)
+_UNHEADED = Heading.of("")
 
 
 def open_text(path: Path) -> Container | None:
-    """`array` is the table. If it has labels, such as a column of times, they are left out of
-    that and kept in `table`, and headed columns of coordinates are listed by their names.
-    """
-    if "\0" in decoded(path, 4096):
+    """`array` is the light, and `table` all columns. Each other headed column goes by its name."""
+    with path.open("rb") as file:
+        is_binary = "\0" in decoded(file.read(4096))
+    if is_binary or not (table := table_of_numbers(path)):
         return None
-    require_memory(12 * path.stat().st_size, f"Reading {path}", "Save it as .npy or MAT.")
-    content = decoded(path).replace('"', "").replace("\u2212", "-")
-    stripped = (line.strip(_SEPARATORS) for line in content.splitlines())
-    heading, rows = _table_lines(path, [each for each in enumerate(stripped, 1) if each[1]])
-    if not rows:
+    table, clocks = _without_clocks(table)
+    values, headings = table.numbers(), _whole_headings(table)
+    roles = _roles(values, headings)
+    light = [k for k in range(len(headings)) if k not in roles]
+    if not light:
+        return Container(path, KIND, {"array": Entry.held(values)})
+    array = values[:, light] if roles else values
+    arrays = {"array": array} | ({"table": values} if roles else {})
+    for k in roles if len(light) > LEAST_AXIS else range(len(headings)):
+        for name in filter(None, (headings[k].name, role_of(headings[k]))):
+            arrays.setdefault(name, values[:, k])
+    by_line = -2 if len(light) > 1 else -1
+    labels = [
+        Label(_called(headings, k), role, headings[k].unit, values[:, k], by_line)
+        for k, role in roles.items()
+    ]
+    left_out = ", ".join([*clocks, *(label.name for label in labels)])
+    note = f"taken as no light: {left_out}; to keep all columns, name the array 'table'"
+    return Container(
+        path,
+        KIND,
+        {name: Entry.held(each) for name, each in arrays.items()},
+        notes=(note,) * bool(left_out),
+        labels=(*labels, *_numbered([headings[k] for k in light])),
+        headings=tuple(headings[k] for k in light),
+        doubt=_doubt(path, [headings[k] for k in light]),
+    )
+
+
+def _without_clocks(table: Table) -> tuple[Table, list[str]]:
+    """Without a date or a time of day at the start of each line."""
+    left_out = list[str]()
+    while CLOCK.match(table.lines[-1][1].lstrip(' "')) and table.width > 1:
+        if re.fullmatch(r"[\d.]+\.\d{3}", first := table.lines[-1][1].split(table.separator)[0]):
+            break  # a number with its thousands marked
+        is_headed = len(table.headings) == table.width
+        left_out.append(f"the column '{table.headings[0].text if is_headed else first}'")
+        rest = re.compile(rf'\s*("[^"]*"|[^{table.separator}]*).')
+        lines = [(number, rest.sub("", line, 1)) for number, line in table.lines]
+        table = replace(table, lines=lines, headings=table.headings[is_headed:])
+    return table, left_out
+
+
+def _whole_headings(table: Table) -> list[Heading]:
+    """One a column. Of a shorter line, like `x,y,counts`, only leading coordinates count."""
+    headings, width = list(table.headings), table.width
+    if len(headings) == width:
+        return headings
+    is_place = [role_of(each) in (*PLACES, "index") for each in headings[:_MOST_LABELS]]
+    count = [*is_place, False].index(False)
+    is_title = any(_NUMBER.fullmatch(each.text) for each in headings[count : count + 1])
+    return [*headings[: 0 if is_title else count], *[_UNHEADED] * width][:width]
+
+
+def _called(headings: list[Heading], column: int) -> str:
+    text = headings[column].text
+    return f"the column '{text}'" if text else f"column {column + 1}"
+
+
+def _roles(values: np.ndarray, headings: list[Heading]) -> dict[int, Role]:
+    """The columns at either side that are no light: by their headings, or else by their values."""
+    roles, width = dict[int, Role](), len(headings)
+    is_narrow, usual = width <= LEAST_AXIS, _usual_stem(headings)
+    for side in (range(width), reversed(range(width))):
+        for column in list(side)[: min(_MOST_LABELS, width - 1)]:
+            heading, own = headings[column], values[:, column]
+            is_usual = bool(heading.text) and _stem(heading) == usual
+            role = None if is_usual else role_of(heading)
+            if is_narrow and role != "aside":  # the columns of a list of points or of photons stay
+                is_axis = len(own) >= LEAST_AXIS and rises_evenly(own)
+                is_first = column == 0 or (width == 2 and not roles)
+                role = (role or "rising") if is_axis and (role or is_first) else None
+                role = None if role in PLACES else role
+            elif not (role or is_usual):
+                role = _role_by_values(values, column, roles)
+            if not role and not (column and _is_total(values, column, roles)):
+                break
+            roles[column] = role or "aside"
+    return dict(sorted(roles.items()))
+
+
+def _role_by_values(values: np.ndarray, column: int, known: dict[int, Role]) -> Role | None:
+    own = values[:, column]
+    if _is_total(values, column, known):
+        return "aside"
+    if column >= _MOST_LABELS or len(own) < LEAST_AXIS:
         return None
-    separator = _separator(rows[-1][1])
-    table = _parsed(path, rows, separator)
-    names = [_COORDINATE.match(each) for each in heading.split(separator)]
-    named = [each[1].lower() for each in itertools.takewhile(bool, names) if each]
-    top = int(len(table) > 1 and (_is_axis(table[0]) or _is_axis(table[0, 1:])))
-    left = _label_columns(table[top:], len(named))
-    if not (top or left):
-        return Container(path, KIND, {"array": Entry.held(table)})
-    arrays = {"array": table[top:, left:], "table": table} | dict(zip(named, table.T, strict=False))
-    parts = ["the first row"] * top + [f"{left} leading column{'s' * (left > 1)}"] * bool(left)
-    note = f"{' and '.join(parts)} taken as labels, not light; to keep them, name the array 'table'"
-    entries = {name: Entry.held(array) for name, array in arrays.items()}
-    return Container(path, KIND, entries, notes=(note,))
+    if rises_evenly(own) or (len(own) >= 2 * LEAST_AXIS and (np.diff(own) > 0).all()):
+        return "rising"
+    levels, repeats = np.unique(own, return_counts=True)
+    is_raster = len(levels) > 2 and repeats.min() == repeats.max() > 2
+    return "place" if is_raster and len(own) > 2 * LEAST_AXIS else None
 
 
-def _is_numeric(line: str) -> bool:
-    """By its first fields, so that a row with a slip in it is reported and not passed over."""
-    numbers = [bool(_NUMBER.fullmatch(each)) for each in _FIELD.findall(line[:200])[:6]]
-    return 2 * sum(numbers) > len(numbers) and numbers[0]
-
-
-def _table_lines(path: Path, lines: list[Line]) -> tuple[str, list[Line]]:
-    """The last line of the header, and the lines of the table."""
-    runs = [list(run) for _, run in itertools.groupby(lines, lambda line: _is_numeric(line[1]))]
-    numeric = [index for index, run in enumerate(runs) if _is_numeric(run[0][1])]
-    if any(len(runs[index]) > 1 for index in numeric):  # a lone number is a value under its label
-        while len(runs[numeric[0]]) == 1 and numeric[0]:
-            del numeric[0]
-    if not numeric:
-        return "", []
-    for index in numeric[:-1]:
-        for number, line in runs[index + 1]:
-            if line[0] not in "#%":
-                raise InputError(
-                    f"{path}, line {number}: '{line[:40]}' stands among the numbers. Correct it, "
-                    "or save one table a file."
-                )
-    rows = [line for index in numeric for line in runs[index]]
-    above = runs[numeric[0] - 1][-1] if numeric[0] else (0, "")
-    first, *widths = (len(line.split(_separator(rows[-1][1]))) for _, line in rows[:3])
-    # A line of sizes, or numbered columns over a column of labels.
-    is_odd = len(widths) == 2 and first != widths[0] == widths[1]
-    number, line = rows[0] if is_odd else above
-    if _is_spoilt_row(line, widths[0] if is_odd else first):
-        raise InputError(f"{path}, line {number}: its first value is no number. Correct it.")
-    return above[1], rows[is_odd:]
-
-
-def _is_spoilt_row(line: str, width: int) -> bool:
-    """Whether a supposed header is a row of light but for one value. Its labels would rise."""
-    values = np.array([each for each in _FIELD.findall(line) if _NUMBER.fullmatch(each)], float)
-    fills_the_row = _LEAST_AXIS <= width - 1 <= len(values) <= width
-    return fills_the_row and not (np.diff(values) > 0).all()
-
-
-def _separator(line: str) -> str | None:
-    """None is white space. Beside any other separator, a comma is a decimal one."""
-    spaced = re.search(r"[\d.]\s+[-+.\dn]", line, re.IGNORECASE)
-    return next((each for each in (";|" if spaced else ";|,") if each in line), None)
-
-
-def _parsed(path: Path, rows: list[Line], separator: str | None) -> np.ndarray:
-    lines = [line for _, line in rows]
-    if separator != "," and (commas := [row for row in rows if "," in row[1]]):
-        if not any(re.search(r",(?!\d{3}\b)|(\b0|\d{4}),", line) for _, line in commas):
-            raise InputError(
-                f"{path}, line {commas[0][0]}: its commas could mark decimals or thousands. "
-                "Save it with decimal points and no thousands separators."
-            )
-        lines = [line.replace(",", ".") for line in lines]
-    try:
-        return np.loadtxt(lines, delimiter=separator, ndmin=2)
-    except ValueError:
-        width = len(lines[0].split(separator))
-        for (number, _), line in zip(rows, lines, strict=True):
-            fields = [each.strip() for each in line.split(separator)]
-            problems = [
-                f"'{each[:40]}' is no number" for each in fields if not _NUMBER.fullmatch(each)
-            ]
-            problems += [f"it has {len(fields):,} values, not {width:,}"] * (len(fields) != width)
-            if problems:
-                raise InputError(f"{path}, line {number}: {problems[0]}. Correct it.") from None
-        raise
-
-
-def _is_axis(values: np.ndarray) -> bool:
-    """Whether they rise evenly, up to rounding, as indices and times do."""
-    if len(values) < _LEAST_AXIS or not np.abs(values).max() < 1e30:
+def _is_total(values: np.ndarray, column: int, known: dict[int, Role]) -> bool:
+    """Whether it is the sum of the light in every line."""
+    others = [k for k in range(values.shape[1]) if k != column and k not in known]
+    if len(others) < LEAST_AXIS or len(values) < LEAST_AXIS or not values[:, column].any():
         return False
-    steps = np.diff(values)
-    return bool((np.abs(steps - steps.mean()) < steps.mean() / 2).all())
+    with np.errstate(all="ignore"):
+        return np.allclose(values[:, others].sum(1), values[:, column], 1e-5, 0)
 
 
-def _is_raster(values: np.ndarray) -> bool:
-    """Whether they are the x or the y of a lattice, point after point."""
-    levels, repeats = np.unique(values, return_counts=True)
-    return len(levels) > 2 and repeats.min() == repeats.max() > 2 and len(values) > 2 * _LEAST_AXIS
+def _stem(heading: Heading) -> str:
+    """What the headings of one series share, like `bin` in `bin_17`."""
+    return "".join(filter(str.isalpha, _NUMBER.sub("", heading.text))).lower()
 
 
-def _label_columns(table: np.ndarray, named: int) -> int:
-    """How many leading columns say where or when, and not how much light."""
-    if table.shape[1] <= _LEAST_AXIS:  # a list of points, or times beside a few histograms
-        return int(table.shape[1] > 1 and _is_axis(table[:, 0]))
-    count = named if named <= 6 else 0
-    while count < 6 and (_is_axis(table[:, count]) or _is_raster(table[:, count])):
-        count += 1
-    return count
+def _usual_stem(headings: list[Heading]) -> str | None:
+    ((stem, count),) = Counter(map(_stem, headings)).most_common(1)
+    return stem if count > max(len(headings) / 2, LEAST_AXIS / 2) else None
+
+
+def _doubt(path: Path, light: list[Heading]) -> str | None:
+    usual = _usual_stem(light)
+    for odd in (each for each in light if usual is not None and _stem(each) != usual):
+        like = next(each.text for each in light if _stem(each) == usual)
+        return (
+            f"{path} has a column '{odd.text}' among those of light, like '{like}'. Remove it, "
+            "or if it is light too, head it like them."
+        )
+    return None
+
+
+def _numbered(light: list[Heading]) -> list[Label]:
+    """The times or the numbers that head the columns of light, if each has one of its own."""
+    found = [_NUMBER.findall(each.text) for each in light]
+    if len(light) < LEAST_AXIS or any(len(each) != 1 for each in found):
+        return []
+    values = np.array([each[0].replace(",", ".") for each in found], float)
+    name = f"the row of headings '{light[0].text}' to '{light[-1].text}'"
+    role: Role = "time" if light[0].unit else "index"
+    return [Label(name, role, light[0].unit, values, -1)] if np.ptp(values) else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,17 +28,23 @@ def open_tiff(path: Path) -> Container:
     """Pages that were appended one by one are one stack, like those written together."""
     with _opened(path) as file:
         layouts = [(each.shape, each.dtype) for each in file.series]
-        appended = len(set(layouts)) == 1 < len(layouts)
-    if appended:
+        axes = [_stated_axes(each) for each in file.series]
+    if len(set(layouts)) == 1 < len(layouts):
         shape, dtype = layouts[0]
-        series = {"array": ((len(layouts), *shape), dtype, range(len(layouts)))}
-    else:
-        series = {f"array{k or ''}": (*each, range(k, k + 1)) for k, each in enumerate(layouts)}
-    entries = {
-        name: Entry.stored(shape, dtype, Storage(partial(_blocks, path, indices)))
-        for name, (shape, dtype, indices) in series.items()
-    }
+        storage = Storage(partial(_blocks, path, range(len(layouts))))
+        return Container(
+            path, KIND, {"array": Entry.stored((len(layouts), *shape), dtype, storage)}
+        )
+    entries = {}
+    for k, (shape, dtype) in enumerate(layouts):
+        storage = Storage(partial(_blocks, path, range(k, k + 1)))
+        entries[f"array{k or ''}"] = replace(Entry.stored(shape, dtype, storage), axes=axes[k])
     return Container(path, KIND, entries)
+
+
+def _stated_axes(series: Any) -> str:
+    """tifffile's letters, from ImageJ's, OME's or its own metadata."""
+    return "".join(axis for axis, size in zip(series.axes, series.shape, strict=True) if size > 1)
 
 
 def _blocks(path: Path, indices: range) -> Iterator[bytes]:

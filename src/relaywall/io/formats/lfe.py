@@ -16,4 +16,4 @@ def recognises(file: Container) -> bool:
 
 def read(file: Container, description: Description, sources: Sources) -> Capture:
     histograms = file.cube("measlr" if file.has("measlr") else "final_meas")
-    return Capture.confocal(histograms, bin_width=32e-12, wall_size=2.0)
+    return Capture.confocal(histograms, bin_width=description.bin_width or 32e-12, wall_size=2.0)

@@ -47,16 +47,17 @@ def read(file: Container, description: Description, sources: Sources) -> Capture
         scan = Scan(*[_measured_points(calibration, times)] * 2)
         sources.note("the wall is not flat: its points are those of pos")
     raw = sources.frame(file, "meas", 0, description.frame) if frames else file.array("meas")
+    bin_width = TimeAxis(description.bin_width or _BIN_WIDTH, recorded).bin_width
     bins = _BINS_OF_A_SEQUENCE if frames else _BINS
     if description.bins:  # a correction of time zero comes before they are counted
         corrected = description.time_zero or description.start or description.time_table
         bins = recorded if corrected else description.bins
     # Whole bins, so that the counts stay counts; half a bin is 2.4 mm of depth.
-    shifts = np.rint(times * 1e-12 / _BIN_WIDTH)
+    shifts = np.rint(times * 1e-12 / bin_width)
     aligned = np.empty((rows, columns, min(bins, recorded)), np.float32)
     for k in track(range(columns), "Aligning"):
         aligned[:, k] = advance(raw[:, k], shifts[:, k], aligned.shape[2], circular=True)
-    return Capture(aligned, scan, TimeAxis(_BIN_WIDTH, aligned.shape[2]))
+    return Capture(aligned, scan, TimeAxis(bin_width, aligned.shape[2]))
 
 
 def _has_measurement(file: Container) -> bool:

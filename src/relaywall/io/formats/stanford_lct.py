@@ -15,4 +15,5 @@ def recognises(file: Container) -> bool:
 def read(file: Container, description: Description, sources: Sources) -> Capture:
     # Stored as [x, y, t]; `width` is half the wall, and the bin width is not in the file.
     histograms = file.cube("rect_data").transpose(1, 0, 2)[:, ::-1]
-    return Capture.confocal(histograms, bin_width=4e-12, wall_size=2 * file.number("width"))
+    bin_width = description.bin_width or 4e-12
+    return Capture.confocal(histograms, bin_width=bin_width, wall_size=2 * file.number("width"))
