@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable
 
-.PHONY: demo test lint bench gpu
+.PHONY: demo test acceptance lint bench gpu
 
-demo: .venv/installed
+demo: .venv/runs
 	$(BIN)/relaywall demo
 
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not acceptance"
+
+acceptance: .venv/installed
+	$(PYTEST) -m acceptance
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -28,9 +33,18 @@ gpu: .venv/installed
 	$(BIN)/pytest --quiet tests/on_gpu.py
 	$(BIN)/python benchmarks/gpu.py
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/runs: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable ".[bike,dev,live,tcspc]"
+	$(INSTALL) .
+	touch $@
+
+.venv/installed: .venv/runs
+	$(INSTALL) ".[bike,dev,tcspc]"
+	touch $@
+
+# Apart, since the lidar's driver has no wheel for some machines.
+.venv/live: .venv/installed
+	$(INSTALL) ".[live]"
 	touch $@
 
 # y-tal is under the GPL, so it stays out of .venv. Its viewers are not needed.

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -16,6 +17,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+gc.set_threshold(100_000)  # as the command does
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make acceptance` takes what needs other people's files, and all but one case of a grid."""
+    first_cases = {}
+    for item in items:
+        is_quick = not {"shared", "ytal_python"} & set(getattr(item, "fixturenames", ()))
+        if grid := item.get_closest_marker("one_case"):
+            first = first_cases.setdefault((item.path, item.originalname), item.callspec.id)
+            is_quick &= item.callspec.id in (grid.args or [first])
+        if not is_quick:
+            item.add_marker("acceptance")
 
 
 def missing(reason):

@@ -170,6 +170,7 @@ def test_every_public_name_is_tried():
 
 
 @pytest.mark.parametrize("name", USES)
+@pytest.mark.one_case("render")
 def test_any_layout_gives_the_same_and_stays_as_it_was(name, monkeypatch):
     monkeypatch.setattr("relaywall.surface.fit._STEPS", 1)
     monkeypatch.setattr("relaywall.pipeline.planning.reconstruct", Mock())  # which has its own case

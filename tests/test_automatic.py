@@ -27,6 +27,7 @@ BACKGROUNDS = {
 
 
 @pytest.mark.parametrize("kind", BACKGROUNDS)
+@pytest.mark.one_case
 def test_background_alone_gives_nothing(kind):
     for seed in range(6):
         histograms = BACKGROUNDS[kind](np.random.default_rng(seed))
@@ -43,6 +44,7 @@ def test_background_alone_gives_nothing_on_other_scans(kind):
 
 @pytest.mark.parametrize("z", [0.15, 0.3, 0.7, 1.17])
 @pytest.mark.parametrize("detector", [None, Detector(photons=300, ambient=500)])
+@pytest.mark.one_case
 def test_an_object_is_not_taken_for_the_wall_or_the_records_end(z, detector):
     capture = render_scatterers(patch(0.1, 0, z, 0.15), SCAN, TIME)
     result = relaywall.reconstruct(detector.record(capture, 0) if detector else capture)
@@ -89,6 +91,7 @@ def spoil_missing(rows, points):
 
 
 @pytest.mark.parametrize("spoil", [spoil_dead, spoil_hot, spoil_negative, spoil_missing])
+@pytest.mark.one_case
 def test_faulty_points_are_masked_reported_and_leave_the_picture(spoil):
     capture = counted_ell()
     rows = capture.rows.copy()
@@ -127,6 +130,7 @@ def test_each_choice_can_be_overridden():
 
 @pytest.mark.parametrize("method", ["auto", "fk", "phasor"])
 @pytest.mark.parametrize("depths", [(0.595, 0.605), (0.598, 0.608), (0.4, 0.615), (0.595, 0.8)])
+@pytest.mark.one_case
 def test_depths_that_barely_hold_a_surface_show_it(method, depths):
     clean = render_scatterers(patch(0.1, 0, 0.6, 0.15), SCAN, TIME)
     result = relaywall.reconstruct(Detector(photons=100).record(clean, 0), method, depths=depths)

@@ -90,6 +90,7 @@ def cut_and_corrupt(path, keys, examples, headers_end=None, opened=None):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.one_case
 def test_cut_and_corrupt_files(name, tmp_path):
     write, keys = SAMPLES[name]
     write(tmp_path / "sample.h5")
@@ -97,6 +98,7 @@ def test_cut_and_corrupt_files(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["beads.ptu", "FLIM.sdt"])
+@pytest.mark.acceptance
 def test_cut_and_corrupt_instrument_files(name, shared, tmp_path):
     (tmp_path / name).write_bytes((shared / "captures/tcspc" / name).read_bytes())
     cut_and_corrupt(

@@ -43,6 +43,7 @@ def correction_of(capture, **options):
 
 
 @pytest.mark.parametrize("size", [(0.78, 0.78), (1.22, 1.22), (1.0, 0.82), (1.18, 0.88)])
+@pytest.mark.one_case
 def test_a_wall_size_and_its_aspect_are_mended_and_recorded(size):
     spoiled = Correction(resize=size)(counted())
     result = relaywall.reconstruct(spoiled, "phasor")
@@ -73,6 +74,7 @@ def test_backlash_is_taken_out(lags):
     assert found == {"backlash": tuple(-each for each in lags)}
 
 
+@pytest.mark.acceptance
 def test_several_faults_at_once():
     spoiled = Correction(resize=(1.15,), backlash=(2, 0))(counted())
     found = correction_of(Correction(reverse="odd rows")(spoiled))
@@ -80,6 +82,7 @@ def test_several_faults_at_once():
     assert found["resize"] == pytest.approx((1, 1), abs=0.02)
 
 
+@pytest.mark.acceptance
 def test_a_misplaced_fixed_point_is_mended():
     light = render_scatterers(marks() * (1.5, 1.5, 1), Scan(WALL, (0.3, -0.1, 0)), TIME)
     capture = Detector(photons=1000).record(light, seed=0)
@@ -88,6 +91,7 @@ def test_a_misplaced_fixed_point_is_mended():
     assert not correction_of(capture)
 
 
+@pytest.mark.acceptance
 def test_time_zero_changes_only_where_two_depths_tell_it_from_the_walls_size():
     points = np.concatenate([marks(0.35), marks(0.9) * (-1, -1, 1)])
     light = render_scatterers(points, Scan(WALL, WALL), TimeAxis(32e-12, 320), falloff=2)
@@ -118,6 +122,7 @@ def with_wrong_legs():
         (with_wrong_legs, "--time-zero wall"),
     ],
 )
+@pytest.mark.one_case
 def test_what_is_ambiguous_stops_and_names_its_flags(spoiled, words):
     for call in (relaywall.reconstruct, relaywall.calibrate, relaywall.Stream):
         with pytest.raises(RelaywallError, match=f"{words}.*--no-calibrate"):
@@ -135,6 +140,7 @@ def test_what_is_ambiguous_stops_and_names_its_flags(spoiled, words):
     ],
     ids=["ball", "wall", "empty"],
 )
+@pytest.mark.one_case
 def test_a_right_description_keeps_its_picture(scene, photons):
     light = relaywall.render(scene, scan=Scan(WALL, WALL), time=TIME, shadow_grid=3)
     capture = Detector(photons=photons, ambient=photons / 5).record(light, seed=1)
@@ -231,6 +237,7 @@ def test_raw_times_give_delays_and_relief_but_no_tilt():
 
 
 @pytest.mark.parametrize("spread", [0, 60e-12])
+@pytest.mark.one_case
 def test_each_pixel_of_an_array_gets_its_delay(spread):
     lasers, pixels = (lattice_points(n, n, size).reshape(-1, 3) for n, size in ((16, 1), (4, 0.15)))
     light = render_scatterers(marks(), Scan(lasers[:, None], pixels), TIME)
@@ -258,6 +265,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.acceptance
 def test_a_description_mends_the_rigs_other_captures(command, folder):
     for name, z in (("chart", 0.6), ("other", 0.8)):
         np.save(name, Correction(reverse="odd rows")(counted(z=z)).histograms)
@@ -273,10 +281,11 @@ def test_a_description_mends_the_rigs_other_captures(command, folder):
     told = next(line.strip() for line in out.splitlines() if "wall width" in line)
     assert told in command("info", "chart.npy", *flags)[1]
     assert "wall width" not in command("info", "chart.npy", *flags, "--no-calibrate")[1]
-    assert "is now in" in command("calibrate", "other.npy", *flags, "--out", "rig")[1]
+    assert "rig.toml in rig/earlier" in command("calibrate", "other.npy", *flags, "--out", "rig")[1]
     assert len(list(Path("rig/earlier").glob("*/rig.toml"))) == 1
 
 
+@pytest.mark.acceptance
 def test_a_description_carries_the_walls_shape_wherever_it_is_moved(command, folder):
     capture, _ = on_a_real_wall()
     relaywall.save(capture, "scan.h5")
@@ -287,6 +296,7 @@ def test_a_description_carries_the_walls_shape_wherever_it_is_moved(command, fol
     np.testing.assert_allclose(mended.histograms, found.capture.histograms, atol=1e-3)
 
 
+@pytest.mark.acceptance
 def test_aligning_by_the_peaks_keeps_the_walls_shape(command, folder):
     np.save("raw", on_a_real_wall()[0].histograms)
     places = "--laser-position=-90cm,10cm,1.2m", "--sensor-position=-90cm,10cm,1.2m"
@@ -295,6 +305,7 @@ def test_aligning_by_the_peaks_keeps_the_walls_shape(command, folder):
     assert float(out.split("wall tilt about y")[1].split()[0]) == pytest.approx(4, abs=0.2)
 
 
+@pytest.mark.acceptance
 def test_a_result_file_repeats_its_mend(command, folder):
     relaywall.save(Correction(resize=(1.15,), backlash=(2, 0))(counted()), "scan.h5")
     assert "geometry mended" in command("reconstruct", "scan.h5", "--method", "fk")[1]
@@ -304,6 +315,7 @@ def test_a_result_file_repeats_its_mend(command, folder):
     assert command("view", "out/result.h5")[0] == 0
 
 
+@pytest.mark.acceptance
 def test_the_flags_of_a_refusal_mend_the_capture(command, folder):
     relaywall.save(Correction(confocal=True)(counted((0.1, 0, 0))), "scan.h5")
     status, _, errors = command("reconstruct", "scan.h5", "--method", "phasor")

@@ -94,6 +94,7 @@ def test_the_real_photograph_shows_the_mushroom_and_its_red(command, shared):
     assert redness[red].mean() > redness[white].mean() + 0.08
 
 
+@pytest.mark.acceptance
 def test_a_misplaced_occluder_is_fitted_under_stray_light():
     rig = described_rig(RECIPES / "colour_wall_photo.toml", None)
     shown = np.pad(
@@ -137,6 +138,7 @@ def test_letters_come_back_with_their_strokes():
         ["wall.npz", "--method", "linear", "--glossy", 0.4],
     ],
 )
+@pytest.mark.one_case
 def test_a_picture_comes_back_the_right_way_round(command, flags):
     quarters().save("shown.png")
     assert command("colour", "simulate", "shown.png", "--out", ".")[0] == 0
@@ -234,6 +236,7 @@ def test_imagenet_weights_reach_every_layer():
         compressor.take_resnet50(state)
 
 
+@pytest.mark.acceptance
 def test_the_default_weights_recipes_train(command):
     flags = "--steps", 1, "--batch", 2, "--set", "task.pictures=built-in", "--set", "task.count=4"
     assert command("train", RECIPES / "colour_spatial_generator.toml", *flags)[0] == 0
@@ -246,6 +249,7 @@ def test_the_default_weights_recipes_train(command):
     )
 
 
+@pytest.mark.acceptance
 def test_the_resnet_recipe_trains(command):
     small = ["task.pictures=built-in", "task.count=4", "network.width=4"]
     flags = (
@@ -275,6 +279,7 @@ def test_the_resnet_recipe_trains(command):
     )
 
 
+@pytest.mark.acceptance
 def test_the_suite_and_the_demo(command, shared):
     figures = json.loads(
         command(

@@ -120,6 +120,7 @@ def test_a_users_file_is_never_replaced(name, command, here):
 
 
 @pytest.mark.parametrize("accident", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
+@pytest.mark.one_case
 def test_an_accident_while_writing_keeps_the_old_result(accident, command, here, monkeypatch):
     command("reconstruct", "scan.npy", *FLAGS)
     before = contents(here / "out")
@@ -141,6 +142,7 @@ def test_an_accident_while_writing_keeps_the_old_result(accident, command, here,
         "view scan.npy --bin-width 32ps --wall-size 1m --method phasor",
     ],
 )
+@pytest.mark.acceptance
 def test_a_disk_that_fills_up_gives_one_line_and_leaves_no_file(line, here):
     resource = pytest.importorskip("resource")
     np.save("frames.npy", [CAPTURE.histograms] * 3)
@@ -240,6 +242,7 @@ def test_demo_finds_its_scene(command):
         "colour reconstruct",
     ],
 )
+@pytest.mark.one_case
 def test_help_needs_no_torch(name):
     arguments = [sys.executable, "-X", "importtime", "-m", "relaywall", *name.split(), "--help"]
     outcome = subprocess.run(arguments, capture_output=True, text=True, check=True)

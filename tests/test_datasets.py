@@ -55,6 +55,7 @@ def files(folder):
     }
 
 
+@pytest.mark.acceptance
 def test_the_set_is_the_same_for_any_workers_and_ranks(command, monkeypatch):
     assert (
         "wrote 5 shards" in command("dataset", "recipe.toml", "--out", "one", "--workers", "1")[1]
@@ -83,6 +84,7 @@ def test_a_batch_script_without_srun_works_alone(monkeypatch):
     assert rank_and_size() == (0, 4)
 
 
+@pytest.mark.acceptance
 def test_a_killed_run_resumes_to_the_same_set(command):
     Path("recipe.toml").write_text(RECIPE.replace("train = 14", "train = 60"))
     with subprocess.Popen(

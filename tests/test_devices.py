@@ -13,6 +13,7 @@ from relaywall.cli.reconstruct import _folders
 
 
 @pytest.mark.parametrize("which", ["task", "not task"])
+@pytest.mark.acceptance
 def test_everything_runs_on_a_second_device(which):
     tests = Path(__file__).with_name("on_gpu.py")
     arguments = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", which, tests]
@@ -21,6 +22,7 @@ def test_everything_runs_on_a_second_device(which):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.acceptance
 def test_a_pool_forked_after_a_reconstruction_works(tmp_path):
     relaywall.save(counted_ell(), tmp_path / "capture.h5")
     program = (

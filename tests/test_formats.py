@@ -145,8 +145,9 @@ def test_flags_cannot_contradict_a_known_layout_silently(tmp_path):
         ).scan.lattice.x[0]
         == 0.5
     )
+    layouts.long_range(tmp_path / "far.mat", counted_ell(), layouts.mat5)
     with pytest.raises(RelaywallError, match="Leave out bin_width"):
-        relaywall.load(tmp_path / "bike0.mat", bin_width="8ps")
+        relaywall.load(tmp_path / "far.mat", bin_width="8ps")
 
 
 def test_a_known_layout_takes_corrections(tmp_path):

@@ -131,7 +131,8 @@ def test_points_in_any_order_open_as_the_error_advises():
 def test_a_column_of_times_is_held_against_the_bin_width(heading, times, message):
     path = table([heading, *["counts"] * 60], *np.c_[times, ROWS.T])
     if message is None:
-        return assert_is_the_capture(path, **FLAT)
+        assert_is_the_capture(path, **FLAT)
+        return
     with pytest.raises(RelaywallError, match=message):
         relaywall.load(path, **FLAT)
 

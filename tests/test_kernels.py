@@ -53,6 +53,7 @@ def test_each_item_is_shared_out_once_and_errors_come_back():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="picks x86 instruction sets")
 @pytest.mark.parametrize("features", ["+avx,+avx2,+fma", "+sse4.1"])
+@pytest.mark.acceptance
 def test_kernels_agree_on_narrower_processors(features, tmp_path):
     program = (
         "import torch, relaywall\n"
@@ -72,6 +73,7 @@ def test_kernels_agree_on_narrower_processors(features, tmp_path):
     )
 
 
+@pytest.mark.acceptance
 def test_a_changed_helper_outdates_the_cached_kernels(tmp_path):
     package = shutil.copytree(
         Path(relaywall.__file__).parent,

@@ -45,6 +45,7 @@ def counted(meshes, scan, time, colour=False):
         (48, 48, 0.4, TimeAxis(8e-12, 480)),
     ],
 )
+@pytest.mark.one_case
 def test_one_set_of_weights_serves_any_geometry(rows, columns, wall, time):
     meshes = sign("7%", scale=wall)
     result = relaywall.reconstruct(counted(meshes, Scan.confocal(rows, columns, wall), time), "lfe")
@@ -55,6 +56,7 @@ def test_one_set_of_weights_serves_any_geometry(rows, columns, wall, time):
 
 
 @pytest.mark.parametrize("fixed", ["laser", "sensor"])
+@pytest.mark.one_case
 def test_a_scan_with_one_end_fixed_gets_its_own_weights(fixed):
     meshes, lattice = sign("7%", scale=1.2), Scan.confocal(48, 48, 1.2).laser
     scan = Scan(**dict.fromkeys(("laser", "sensor"), lattice) | {fixed: np.array([0.2, -0.1, 0])})
@@ -189,6 +191,7 @@ def test_what_the_weights_cannot_serve_is_refused(tmp_path):
             relaywall.reconstruct(counted_ell(), "lfe", weights=weights)
 
 
+@pytest.mark.acceptance
 def test_the_transient_suite(command, tmp_path, monkeypatch):
     monkeypatch.setattr("relaywall.evaluation.transient.TUNING_SCENES", 1)
     flags = "--count", 2, "--seed", 1, "--methods", "fk", "phasor", "lfe", "--out", tmp_path
@@ -202,6 +205,7 @@ def test_the_transient_suite(command, tmp_path, monkeypatch):
     assert figures["lfe"]["psnr"] > figures["fk"]["psnr"] > figures["black"]["psnr"]
 
 
+@pytest.mark.acceptance
 def test_the_multiview_suite(command, tmp_path, monkeypatch):
     monkeypatch.setattr("relaywall.evaluation.multiview.TUNING_SCENES", 1)
     figures = json.loads(

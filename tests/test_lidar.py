@@ -193,6 +193,7 @@ def test_adapting_opens_a_new_rig(command):
 
 @pytest.mark.parametrize("weights", ["lidar_any_pose", "lidar"])
 @pytest.mark.parametrize("flag", ["--tune-generator", "--no-tune-generator"])
+@pytest.mark.acceptance
 def test_adapting_tunes_the_generator_unless_told_not_to(command, weights, flag):
     command("lidar", "simulate", "--count", 12, "--out", "frames")
     start = f"shipped:{weights}"
@@ -275,6 +276,7 @@ def test_depth_maps_as_labels_need_their_window(folder):
     )
 
 
+@pytest.mark.acceptance
 def test_every_stage_trains(command):
     small = ["task.count=8", "task.validation=4", "task.meshes=built-in", "task.classes=car"]
     flags = "--steps", 2, "--batch", 4, *(word for each in small for word in ("--set", each))
@@ -293,6 +295,7 @@ def test_every_stage_trains(command):
     assert "nothing to learn" in command("train", RECIPES / "lidar_unet.toml", *flags, *matt)[2]
 
 
+@pytest.mark.acceptance
 def test_the_suite_and_the_demo(command):
     figures = json.loads(command("evaluate", "lidar", "--count", 24, "--bank", 100, "--json")[1])
     assert (
@@ -303,6 +306,7 @@ def test_the_suite_and_the_demo(command):
     assert command("lidar", "demo")[0] == 0 and Path("out/lidar_demo/objects.png").is_file()
 
 
+@pytest.mark.acceptance
 def test_the_adaptation_suite(command):
     figures = json.loads(
         command("evaluate", "adaptation", "--count", 1, "--steps", 24, "--json")[1]

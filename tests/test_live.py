@@ -77,6 +77,7 @@ def exactly(frame, result, monkeypatch):
 
 
 @pytest.mark.parametrize("wavelength", [None, 0.15])
+@pytest.mark.one_case
 def test_an_arrays_stream_is_the_backprojection_of_every_pair(wavelength, monkeypatch):
     stream = Stream(FRAMES[0], wavelength=wavelength, calibrate=False)
     for frame, depth in zip(FRAMES, DEPTHS, strict=True):
@@ -88,6 +89,7 @@ def test_an_arrays_stream_is_the_backprojection_of_every_pair(wavelength, monkey
 
 
 @pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.acceptance
 def test_each_pixels_delay_and_gain_are_honoured_and_bad_ones_masked(streamed, monkeypatch):
     rng = np.random.default_rng(0)
     late, gains = np.tile(rng.normal(0, 150e-12, 25), (256, 1)), rng.uniform(0.5, 1.5, 25)
@@ -209,6 +211,7 @@ def replayed(browser, *arguments):
     return page, output, process.returncode
 
 
+@pytest.mark.acceptance
 def test_the_live_page_plays_a_t3_file(browser):
     page, _, status = replayed(browser, recorded(FRAMES), "--no-calibrate", "--rate", 4)
     expect(page.locator("#progress")).to_contain_text("Frame 3 of 3")
@@ -226,6 +229,7 @@ def test_the_live_page_shows_a_track_and_what_was_dropped(browser, shared):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a terminal to close")
 @pytest.mark.parametrize("ending", ["Ctrl-C, again and again", "a closed terminal"])
+@pytest.mark.one_case
 def test_a_short_look_saves_its_track_and_keeps_the_finished_one(ending, command):
     import pty
 

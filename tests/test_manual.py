@@ -100,6 +100,7 @@ def run_line(line, command):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.stem)
+@pytest.mark.acceptance
 def test_a_page_works_as_written(page, stand_ins, public_capture, command, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "user"))
     names = {}

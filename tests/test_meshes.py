@@ -159,6 +159,7 @@ def test_the_tilted_views_are_the_papers():
         ],
     ],
 )
+@pytest.mark.one_case
 def test_simulate_gives_a_capture_that_reconstructs_to_its_truth(flags, command, tmp_path):
     BOX.copy().apply_scale(1000).export(tmp_path / "box.stl")
     scan = "--points", "36", "--wall-size", "1m", "--out", tmp_path / "capture.h5"

@@ -1,6 +1,7 @@
 """What every method owes its user: the shipped ones, and one of the user's own."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
@@ -33,9 +34,14 @@ def counted(points, scan=SCAN, time=TIME, photons=300):
 ELL = counted(ell())
 
 
+@functools.cache
+def of_the_ell(method):
+    return relaywall.reconstruct(ELL, method)
+
+
 @every_method
 def test_the_object_is_upright_in_its_place(method):
-    result = relaywall.reconstruct(ELL, method)
+    result = of_the_ell(method)
     truth = truth_of(ell(), result, 1.5)
     turned = truth[::-1], truth[:, ::-1], truth.T, *(np.roll(truth, 2, k) for k in (0, 1))
     assert likeness(result.image, truth) > max(0.7, *(likeness(result.image, k) for k in turned))
@@ -45,6 +51,7 @@ def test_the_object_is_upright_in_its_place(method):
 
 
 @every_method
+@pytest.mark.one_case
 def test_an_object_in_the_corner_is_as_bright_as_one_in_the_middle(method):
     places = (0.05, -0.05), (-0.38, 0.38)
     scene = np.concatenate([patch(*place, 0.5, 0.12) for place in places])
@@ -56,9 +63,10 @@ def test_an_object_in_the_corner_is_as_bright_as_one_in_the_middle(method):
 
 @every_method
 @pytest.mark.parametrize("scale", [0.1, 5])
+@pytest.mark.one_case
 def test_the_same_histograms_give_the_same_picture_on_any_wall(method, scale):
     capture = (
-        counted(ell())
+        ELL
         if scale > 1
         else Detector(photons=300, ambient=30, wall=1e4).record(
             render_scatterers(ell(), SCAN, TIME), 0
@@ -67,12 +75,14 @@ def test_the_same_histograms_give_the_same_picture_on_any_wall(method, scale):
     scaled = relaywall.Capture.confocal(
         capture.histograms, bin_width=scale * TIME.bin_width, wall_size=scale
     )
-    usual, result = (relaywall.reconstruct(each, method) for each in (capture, scaled))
+    usual = of_the_ell(method) if capture is ELL else relaywall.reconstruct(capture, method)
+    result = relaywall.reconstruct(scaled, method)
     assert likeness(result.image, usual.image) > 0.99
     assert bright_depth(result) == pytest.approx(scale * bright_depth(usual), rel=0.01)
 
 
 @every_method
+@pytest.mark.one_case
 def test_the_legs_are_honoured_and_the_settings_repeat_the_result(method):
     scan = dataclasses.replace(SCAN, laser_origin=[-1, 0, 0.6], sensor_origin=[-0.9, 0.2, 0.5])
     capture = counted(ell(), scan, TimeAxis(32e-12, 400, 6e-9, True), 30)
@@ -87,6 +97,7 @@ def test_the_legs_are_honoured_and_the_settings_repeat_the_result(method):
 @pytest.mark.parametrize(
     "framing", [{"slices": 20}, {"pixels": 24}, {"x_range": (-0.1, 0.4)}, {"y_range": (-0.2, 0.4)}]
 )
+@pytest.mark.one_case
 def test_framing_leaves_the_choice_to_auto(framing):
     result = relaywall.reconstruct(ELL, **framing)
     assert result.notes[-1].startswith("auto: ") and result.resolution and result.confidence.any()

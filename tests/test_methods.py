@@ -33,6 +33,7 @@ def assert_within_a_voxel(result):
 
 @pytest.mark.parametrize(("method", "kind"), CASES)
 @pytest.mark.parametrize("preprocess", [True, False])
+@pytest.mark.one_case("True-phasor-scattered")
 def test_a_point_lands_within_a_voxel(method, kind, preprocess):
     capture = render_scatterers(TARGET, scans()[kind], TIME)
     assert_within_a_voxel(relaywall.reconstruct(capture, method, preprocess=preprocess))
@@ -48,6 +49,7 @@ def test_a_point_lands_within_a_voxel(method, kind, preprocess):
         TimeAxis(32e-12, 400, 6e-9, True),
     ],
 )
+@pytest.mark.one_case
 def test_the_start_time_and_the_legs_are_honoured(method, time, preprocess):
     scan = dataclasses.replace(
         scans()["confocal"], laser_origin=[-1, 0, 0.6], sensor_origin=[-0.9, 0.2, 0.5]
@@ -68,6 +70,7 @@ def test_mirrored_points_are_equally_bright(method):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("size", [0.001, 0.06, 0.2])
 @pytest.mark.parametrize("place", [(-0.2, 0, 1.0), (-0.38, 0.38, 0.5)], ids=["far", "off axis"])
+@pytest.mark.one_case
 def test_far_and_off_axis_objects_do_not_fade(method, size, place):
     scene = np.concatenate([patch(0.15, 0, 0.5, size), patch(*place, size)])
     capture = render_scatterers(scene, Scan.confocal(40, 40, 1.0), TimeAxis(32e-12, 360))

@@ -86,6 +86,7 @@ def test_an_untrained_network_is_the_classical_picture(propagator, stride):
         (Denoiser, DenoiserDesign(levels=4, solver="phasor"), None),
     ],
 )
+@pytest.mark.one_case
 def test_each_network_overfits_one_scene(kind, design, laser):
     torch.manual_seed(0)
     example, network = letter_f(16, 16, laser, design.colour), kind(design)

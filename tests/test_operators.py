@@ -100,6 +100,7 @@ def random_pair(operator, batch=(), dtype=torch.float32):
 @given(
     st.integers(2, 37), st.integers(2, 37), st.integers(4, 90), st.sampled_from([0, 3e-10, 2e-9])
 )
+@pytest.mark.one_case
 def test_kernels_equal_their_torch_twins_at_any_size(kind, rows, columns, bins, start):
     tuned = build(kind, rows, columns, bins, start)
     plain = copy.deepcopy(tuned)

@@ -71,6 +71,7 @@ def test_saving_over_another_capture_keeps_it():
 
 
 @pytest.mark.parametrize("second", ["another file", "the same name", "a sequence", "recognize"])
+@pytest.mark.one_case
 def test_another_captures_files_are_moved_aside_together(second, command):
     command("reconstruct", "a.npy", *QUICK, "--export", "ply")
     command("view", "out")
@@ -128,6 +129,7 @@ def test_other_settings_keep_the_result_with_its_exports(command):
         (f"info a.npy {' '.join(FLAGS)} --no-calibrate --out out/mine.png", "mine.png"),
     ],
 )
+@pytest.mark.one_case
 def test_an_edit_is_kept(line, name, command):
     np.save("few.npy", [counted_ell(4, 4).histograms] * 3)
     command(*line.split())

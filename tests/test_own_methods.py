@@ -90,6 +90,7 @@ def test_a_wrong_volume_is_named(made):
         relaywall.reconstruct(CAPTURE, lambda capture, grid: made)
 
 
+@pytest.mark.acceptance
 def test_the_commands_take_it_by_module_and_name(module, command, monkeypatch):
     monkeypatch.setattr("relaywall.evaluation.transient.TUNING_SCENES", 1)
     assert command("reconstruct", "capture.h5", "--method", "mine:squared")[0] == 0

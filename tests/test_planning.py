@@ -14,6 +14,7 @@ SQUARE = Mesh(
 
 
 @pytest.mark.parametrize(("distance", "albedo", "power"), [(1.0, 0.5, 0.2), (2.0, 0.9, 1.0)])
+@pytest.mark.one_case
 def test_a_small_plates_photons_are_the_radar_equations(distance, albedo, power):
     rig = {"wall_size": 0.6, "points": 8, "wall_albedo": 0.7, "dwell": 2, "efficiency": 0.4}
     optics = {"laser_wavelength": 850e-9, "standoff": 3, "lens": 0.05, "spot": 0.01}

@@ -64,6 +64,7 @@ def assert_in_place(capture):
 @pytest.mark.parametrize("period", [390.0, 390.625])
 @pytest.mark.parametrize("wall_at", [0.4, 20, 350.3])
 @pytest.mark.parametrize("zero", ["peak", "constant"])
+@pytest.mark.one_case
 def test_a_recording_that_covers_its_period_wraps_by_itself(period, wall_at, zero):
     write_ptu(recorded(wall_at, period, ambient=0), period)
     capture = relaywall.load(
@@ -111,6 +112,7 @@ def test_bins_count_from_the_wall_when_times_include_the_legs(periodic):
 
 
 @pytest.mark.parametrize("saved", ["ptu", "zeros", "NaN", "by column"])
+@pytest.mark.one_case
 def test_a_scan_that_stopped_early_has_missing_points(saved):
     counts = recorded(20).astype(np.float32)
     if saved == "ptu":
@@ -190,6 +192,7 @@ def test_what_is_no_late_wall_return_runs(kind):
 
 @pytest.mark.parametrize("pattern", ["every third", "scattered", "the middle"])
 @pytest.mark.parametrize("unit", [1, 0.003])
+@pytest.mark.one_case
 def test_zeros_at_unscanned_points_are_a_sparse_scan(pattern, unit):
     counts, (row, column) = unit * recorded(0, wall=0), np.indices((24, 24))
     scanned = {

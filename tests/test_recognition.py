@@ -23,6 +23,7 @@ def seen(meshes):
     return Detector(photons=2000, ambient=100).record(clean, 0)
 
 
+@pytest.mark.acceptance
 def test_objects_never_trained_on_are_named_and_boxed():
     objects, rng, right, overlaps = Objects([BUILT_IN]), np.random.default_rng(0), [], []
     for label in ("chair", "lamp", "table", "car", "boat", "sofa"):
@@ -40,6 +41,7 @@ def test_objects_never_trained_on_are_named_and_boxed():
 
 
 @pytest.mark.parametrize("letter", "hHLT")
+@pytest.mark.one_case
 def test_a_letter_is_none_of_the_classes(letter):
     found = relaywall.recognize(
         seen(place([text(letter, np.ones(3))], size=0.8, centre=(0, 0, 0.8)))
@@ -118,6 +120,7 @@ def test_the_box_encloses_a_real_object(shared, path, description, distance):
     assert abs(found.distance - distance) < 0.03
 
 
+@pytest.mark.acceptance
 def test_the_recognition_suite(command, tmp_path):
     figures = json.loads(
         command("evaluate", "recognition", "--count", 6, "--json", "--out", tmp_path)[1]
@@ -139,6 +142,7 @@ def meshes(tmp_path, monkeypatch):
     return Path("meshes")
 
 
+@pytest.mark.acceptance
 def test_users_train_their_own_classes(command, meshes):
     Path("others.toml").write_text(
         'count = {train = 2, validation = 1}\nscan.points = 16\nscene.classes = "word"\nviews = 1'

@@ -45,6 +45,7 @@ def here(tmp_path, monkeypatch):
     relaywall.save(counted_ell(photons=200), "real.h5")
 
 
+@pytest.mark.acceptance
 def test_a_short_run_learns_and_its_weights_reconstruct(command):
     Path("mine.toml").write_text(RECIPE)
     Path("scenes.toml").write_text(SCENES % "confocal")
@@ -72,6 +73,7 @@ def test_a_mirrored_scene_gives_the_mirrored_picture():
         torch.testing.assert_close(plain.flip(2).mT, turned)
 
 
+@pytest.mark.acceptance
 def test_detail_grows_with_the_photons(command):
     output = command("evaluate", "photons", "real.h5", "--methods", "auto,phasor", "--json")[1]
     curves = json.loads(output)

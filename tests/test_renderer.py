@@ -140,6 +140,7 @@ def test_winding_does_not_matter_and_paths_are_reversible(name, material, seed):
 
 @pytest.mark.parametrize("kind", ["confocal", "fixed laser", "curved", "exhaustive"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.one_case
 def test_the_kernels_equal_their_torch_twin(kind, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

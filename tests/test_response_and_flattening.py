@@ -92,6 +92,7 @@ def nearly_flat():
 
 @pytest.mark.parametrize("name", nearly_flat())
 @pytest.mark.parametrize("method", ["fk", "lct"])
+@pytest.mark.one_case
 def test_a_nearly_flat_scan_takes_the_fast_solvers(name, method):
     points = nearly_flat()[name]
     result, flat = (

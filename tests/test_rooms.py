@@ -56,6 +56,7 @@ SQUARE = light(patch(0.1, 0, 0.75, 0.15))
 
 @pytest.mark.parametrize("name", PATTERNS)
 @pytest.mark.parametrize("drift", [1, DRIFT], ids=["steady", "drifting"])
+@pytest.mark.one_case
 def test_an_instruments_pattern_is_no_object_and_hides_none(name, drift):
     for level in (0.5, 10, 1000):
         assert not relaywall.reconstruct(counted(level * drift * PATTERNS[name]), "fk").found
@@ -71,6 +72,7 @@ def test_nor_is_it_one_to_a_stream_or_the_recognizer():
 
 @pytest.mark.parametrize("depth", [0.5, 1.0, 1.6])
 @pytest.mark.parametrize("side", [1, 4])
+@pytest.mark.one_case
 def test_a_wall_is_alike_at_every_point_and_is_kept_whole(depth, side):
     capture = room(plate(0, depth, side))
     kept, plain = (clean(capture, Cleaning(background=each)).light.rows for each in (True, False))
@@ -78,6 +80,7 @@ def test_a_wall_is_alike_at_every_point_and_is_kept_whole(depth, side):
     assert bright_depth(relaywall.reconstruct(capture, "phasor")) == pytest.approx(depth, abs=0.02)
 
 
+@pytest.mark.acceptance
 def test_a_capture_of_the_empty_room_takes_its_furniture_away(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     furniture = light(patch(-0.2, 0.2, 0.5, 0.2), 3000) + 2
@@ -108,6 +111,7 @@ def test_a_capture_of_the_empty_room_takes_its_furniture_away(command, tmp_path,
 
 
 @pytest.mark.parametrize("place", [(0.85, 0.1), (-0.1, -0.8)])
+@pytest.mark.one_case
 def test_an_object_beside_the_scan_is_shown_there_and_leaves_no_phantom(place):
     capture = counted(light(patch(*place, 0.6, 0.04), 2000) + 1)
     for result in (relaywall.reconstruct(capture), Stream(capture)(capture)):
@@ -123,6 +127,7 @@ def test_an_object_ahead_keeps_the_lattices_own_pixels():
 
 
 @pytest.mark.parametrize("method", ["auto", "phasor", "fk", "multiband"])
+@pytest.mark.one_case
 def test_a_dark_object_before_a_wall_is_the_nearest_surface(method):
     result = relaywall.reconstruct(room(plate(0.1, 0.8, 0.25, 0.15), plate(0, 1.25, 2)), method)
     assert (depth_at(result, 0.1), depth_at(result, -0.3)) == pytest.approx((0.8, 1.25), abs=0.02)
@@ -154,6 +159,7 @@ def test_points_in_one_plane_ask_for_the_scenes_side():
 
 @pytest.mark.parametrize("jitter", [70e-12, 200e-12, 400e-12])
 @pytest.mark.parametrize("method", ["auto", "phasor"])
+@pytest.mark.one_case
 def test_two_dots_a_resolution_apart_are_split_and_much_closer_ones_are_not(jitter, method):
     scan, time = Scan.confocal(48, 48, 1.0), TimeAxis(32e-12, 256)
 

@@ -82,6 +82,7 @@ def test_more_photons_give_a_finer_resolution_and_confidence_marks_the_object():
         assert result.confidence[:, 24:].mean() < 0.1
 
 
+@pytest.mark.acceptance
 def test_background_alone_gives_nothing_in_99_of_100_seeds():
     def found(seed):
         rng = np.random.default_rng(seed)
@@ -93,6 +94,7 @@ def test_background_alone_gives_nothing_in_99_of_100_seeds():
 
 @pytest.mark.parametrize("method", ["auto", *TUNED])
 @pytest.mark.parametrize("photons", [10, 1000])
+@pytest.mark.one_case
 def test_separate_dots_stay_separate(method, photons):
     dots = np.concatenate([patch(x, y, 0.5, 0.05) for x in (-0.2, 0, 0.2) for y in (-0.2, 0, 0.2)])
     image = relaywall.reconstruct(short(render_scatterers(dots, SCAN, TIME), photons), method).image
@@ -101,6 +103,7 @@ def test_separate_dots_stay_separate(method, photons):
 
 @pytest.mark.parametrize("method", ["auto", *TUNED])
 @pytest.mark.parametrize("photons", [40, 2000])
+@pytest.mark.one_case
 def test_a_dim_object_behind_a_bright_one_survives(method, photons):
     near, far = (
         render_scatterers(patch(*place, 0.2), SCAN, TIME)
@@ -119,6 +122,7 @@ def test_a_dim_object_behind_a_bright_one_survives(method, photons):
 
 @pytest.mark.parametrize("method", TUNED)
 @pytest.mark.parametrize("kind", scans())
+@pytest.mark.one_case
 def test_any_scan_shows_the_object_upright_and_at_its_depth(method, kind):
     capture = short(render_scatterers(ell(), scans()[kind], TIME), 100)
     result = relaywall.reconstruct(capture, method, pixels=None if capture.scan.lattice else 36)
@@ -149,6 +153,7 @@ def sparse_ell():
     ("make", "chosen"),
     [(lambda: short(ELL, 3), "learned"), (sparse_ell, "tv"), (lambda: short(ELL, 3000), "learned")],
 )
+@pytest.mark.one_case
 def test_auto_says_its_choice_and_loses_nothing_to_one_band(make, chosen):
     capture = make()
     result, plain = (relaywall.reconstruct(capture, each) for each in ("auto", "phasor"))

@@ -34,6 +34,7 @@ def here(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("method", QUICK)
+@pytest.mark.one_case
 def test_a_stream_follows_an_object_that_comes_moves_and_goes(method):
     stream = Stream(EMPTY, method)
     before, *seen, after = (stream(each.histograms) for each in (EMPTY, *MOVING, EMPTY))
@@ -61,6 +62,7 @@ def test_frames_are_summed_even_from_one_buffer():
 
 
 @pytest.mark.parametrize("method", ["auto", "fk", "multiband"])
+@pytest.mark.one_case
 def test_a_streams_settings_repeat_its_results(method):
     stream = Stream(MOVING[0], method)
     result = stream(MOVING[1])
@@ -151,6 +153,7 @@ def test_stanfords_interactive_layout_is_a_sequence(version, tmp_path):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.acceptance
 def test_memory_does_not_grow_with_the_frames(order, command, monkeypatch):
     monkeypatch.setattr(planes, "BLOCK", 2**16)
 

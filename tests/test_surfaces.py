@@ -50,6 +50,7 @@ def two_steps():
     return flat_result(depth)
 
 
+@pytest.mark.acceptance
 def test_a_solid_comes_out_more_whole_than_by_auto():
     solid = place(creature(np.random.default_rng(5)), size=0.6, centre=(0, 0, 0.6))
     capture = counted(solid, Scan.confocal(48, 48, 1.0))
@@ -68,6 +69,7 @@ def test_a_solid_comes_out_more_whole_than_by_auto():
     ("pattern", "material"),
     [("fixed", "diffuse"), ("scattered", "glossy"), ("confocal", "retroreflective")],
 )
+@pytest.mark.acceptance
 def test_two_objects_keep_their_jump_on_any_scan(pattern, material):
     scene = [plate(0.1, 0, 0.45, 0.25, (0.3, 0)), plate(-0.12, 0.05, 0.75, 0.35, (0, -0.2))]
     scan = make_scan(pattern, 32, 1.0, np.random.default_rng(0))
@@ -78,6 +80,7 @@ def test_two_objects_keep_their_jump_on_any_scan(pattern, material):
     assert result.settings["material"] == material
 
 
+@pytest.mark.acceptance
 def test_a_missed_part_is_grown_and_an_invented_one_is_dropped():
     capture = counted([plate(0.2, 0, 0.5, 0.25), plate(-0.2, 0.1, 0.65, 0.25)])
     x, y = np.meshgrid(AXIS, AXIS)

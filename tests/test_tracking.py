@@ -46,6 +46,7 @@ def tracked(means, seed=0, room=ROOM):
     return [tracker(rng.poisson(each)) for each in means]
 
 
+@pytest.mark.acceptance
 def test_the_regions_hold_the_truth_as_often_as_they_say():
     held, errors = [], []
     for seed in range(8):
@@ -76,6 +77,7 @@ def test_two_targets_that_cross_stay_two(seed):
 
 
 @pytest.mark.parametrize("room", [ROOM, ROOM.with_rows(40 * STILL), None])
+@pytest.mark.one_case
 def test_an_empty_room_has_no_track_even_when_a_lamp_comes_on(room):
     for seed in range(4):
         seen = tracked([STILL + 60 * (frame > 60) for frame in range(120)], seed, room)

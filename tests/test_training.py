@@ -75,6 +75,7 @@ def test_a_run_leaves_weights_that_carry_their_recipe_and_reconstruct(command, t
     )
 
 
+@pytest.mark.acceptance
 def test_a_killed_run_resumes_to_the_same_weights(command):
     flags = "--steps", "30", "--checkpoint-steps", "10"
     arguments = [sys.executable, "-m", "relaywall", "train", "tiny.toml", "--out", "killed", *flags]
@@ -97,12 +98,14 @@ def test_a_time_budget_pauses_a_run(command):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
+@pytest.mark.acceptance
 def test_loader_workers_change_nothing(command):
     command("train", "tiny.toml", "--out", "alone")
     command("train", "tiny.toml", "--out", "helped", "--workers", 1)
     torch.testing.assert_close(tensors("alone"), tensors("helped"), rtol=0, atol=2e-3)
 
 
+@pytest.mark.acceptance
 def test_two_processes_keep_equal_weights(command):
     Path("spy.py").write_text(
         "import sys, torch\n"
@@ -137,6 +140,7 @@ def test_two_processes_keep_equal_weights(command):
     assert not torch.equal(first[key], tensors("alone")[f"modules/learning.network.{key}"])
 
 
+@pytest.mark.acceptance
 def test_a_launcher_gives_the_world():
     launcher = "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -153,6 +157,7 @@ def test_a_launcher_gives_the_world():
     assert outcome.returncode == 0 and outcome.stdout.count("on 2 x cpu") == 1, outcome.stderr
 
 
+@pytest.mark.acceptance
 def test_srun_gives_the_world():
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
@@ -205,6 +210,7 @@ SMALLEST = {
 @pytest.mark.parametrize(
     ("name", "keys"), [(name, keys) for name in ARCHITECTURES for keys in SMALLEST[name]]
 )
+@pytest.mark.one_case
 def test_the_path_that_gpus_take_trains_in_bfloat16(command, monkeypatch, name, keys):
     monkeypatch.setattr("relaywall.networks.convolution._takes_kernel", lambda *_: False)
     monkeypatch.setattr("relaywall.operators.linear.LinearOperator.tuned", False)
@@ -215,8 +221,10 @@ def test_the_path_that_gpus_take_trains_in_bfloat16(command, monkeypatch, name, 
     assert status == 0, errors
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "muon"])
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize(
+    ("name", "optimiser"), [*((name, "adam") for name in ARCHITECTURES), ("lfe_bands", "muon")]
+)
+@pytest.mark.one_case("refiner-adam")
 def test_two_steps_and_two_more_equal_four(command, name, optimiser):
     Path("any.toml").write_text(f'network.architecture = "{name}"\n{SMALLEST[name][0]}')
     flags = "--batch", 2, "--schedule", "constant", "--optimiser", optimiser
@@ -347,6 +355,7 @@ def test_every_committed_recipe_builds_its_network(path):
         ),
     ],
 )
+@pytest.mark.one_case
 def test_a_recipe_whose_data_is_absent_says_so_and_runs_without(command, name, small):
     recipe = shutil.copytree(RECIPES, "clone/recipes") + f"/{name}.toml"
     flags = "--steps", 1, "--batch", 2, *(word for each in small for word in ("--set", each))

@@ -89,6 +89,7 @@ def test_the_pointer_reads_the_distance_where_the_object_is(command, opened):
     assert page.inner_text("#depth-text").startswith("No surface")
 
 
+@pytest.mark.acceptance
 def test_a_tap_and_the_keys_read_a_distance_and_leave_a_marker(command, opened):
     assert command("view", "scan.h5", "--method", "dlct")[0] == 0
     page = opened()
@@ -107,6 +108,7 @@ def test_a_tap_and_the_keys_read_a_distance_and_leave_a_marker(command, opened):
     assert first.startswith("Distance") and page.inner_text("#depth-text") != first
 
 
+@pytest.mark.acceptance
 def test_zoom_slices_and_units(command, opened):
     assert command("view", "scan.h5", "--method", "phasor")[0] == 0
     page = opened()
@@ -124,6 +126,7 @@ def test_zoom_slices_and_units(command, opened):
     assert picture(page, "slices").sum() > thin and "cm" in page.inner_text("#thickness-text")
 
 
+@pytest.mark.acceptance
 def test_the_page_fits_a_phone(command, opened):
     assert command("view", "scan.h5", "--method", "fk")[0] == 0
     page = opened()
@@ -186,6 +189,7 @@ def test_a_page_never_takes_the_light_of_a_changed_capture_or_a_users_file(comma
     assert "left alone" in command("view", "out", "--out", "mine.html")[2]
 
 
+@pytest.mark.acceptance
 def test_compare_draws_every_method_that_suits_the_scan(command):
     status, output, _ = command("compare", "scan.h5")
     assert status == 0 and re.findall(r"(?m)^  (\w+) +[\d.]+ s$", output) == list(QUICK)[1:]
