@@ -75,6 +75,20 @@ def test_an_unknown_heading_is_named(place):
         relaywall.load(table([*BINS[:place], "temperature", *BINS[place:]], *lines), **FLAT)
 
 
+def test_a_slip_just_below_the_headings_is_not_taken_for_them():
+    lines = np.c_[POINTS.reshape(-1, 3)[:, :2], ROWS].astype(object)
+    lines[0, :2] = "n/a"
+    with pytest.raises(RelaywallError, match="line 2: 'n/a' is no number"):
+        relaywall.load(table(["x", "y", *BINS], *lines), **FLAT)
+    with pytest.raises(RelaywallError, match="line 2: 'n/a' is no number"):
+        relaywall.load(table(["ps", "counts"], ["n/a", 3], *np.c_[TIMES, ROWS[0]]), **FLAT)
+
+
+def test_a_heading_over_an_empty_column_changes_nothing():
+    lines = np.c_[POINTS.reshape(-1, 3)[:, :2], ROWS]
+    assert_is_the_capture(table(["x", "y", *BINS, "remark"], *lines), **FLAT)
+
+
 def test_bins_sorted_as_words_are_named():
     with pytest.raises(RelaywallError, match=r"'bin0' to 'bin99' .* does not rise"):
         relaywall.load(table(sorted(BINS), *WHOLE), **FLAT)

@@ -40,6 +40,8 @@ def role_of(heading: Heading) -> Role | None:
     >>> [role_of(Heading.of(k)) for k in ("X (m)", "time bin", "ns", "Time stamp", "counts")]
     ['x', 'index', 'time', 'aside', None]
     """
+    if any(map(str.isdigit, heading.text)) and "unnamed" not in heading.words:
+        return None  # one of a series, like bin_17
     role = next((role for role, words in _WORDS.items() if words & {*heading.words}), None)
     is_timed = heading.unit in TIMES and (role == "index" or not heading.words)
     return "time" if is_timed else role

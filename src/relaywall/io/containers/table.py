@@ -16,12 +16,16 @@ from relaywall.core.memory import require_memory
 from relaywall.core.units import LENGTHS, TIMES
 
 Line = tuple[int, str]  # its number in the file, and its text
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan", re.IGNORECASE)
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan", re.IGNORECASE | re.ASCII)
 CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d")  # how a date or a time begins
 LEAST_AXIS = 8  # fewer values may rise evenly by chance
 _SEPARATORS, _SPACE = (";", "|", "\t", ",", " "), " "
 _PADDING = "".join(_SEPARATORS)
+_BLANK = f'{_PADDING}"'
 _FIELD = re.compile(r'[^\s,;|"]+')
+_PLAINLY_NUMERIC = re.compile(
+    r"[0-9]+\.?[0-9]*(?:[ \t,;|][0-9]+)?$"
+)  # as most lines of a long file are
 _UNIT_OR_RULE = re.compile(r"[(\[].*[)\]]|[-=_]*")
 
 
@@ -84,15 +88,17 @@ class Table:
         """(line, column) of all columns; or of some, in which an empty cell is NaN."""
         if columns is not None:
             lines = [";".join(cells[k] or "nan" for k in columns) for _, cells in self.rows()]
-        elif self.separator == _SPACE or any('"' in line for _, line in self.lines):
+        elif any('"' in line for _, line in self.lines):
             lines = [";".join(_cells(line, self.separator)) for _, line in self.lines]
+        elif self.separator == _SPACE:
+            lines = [";".join(line.split()) for _, line in self.lines]
         else:
             lines = [line.replace(self.separator, ";") for _, line in self.lines]
         lines = self._with_decimal_points(lines)
         try:
             return np.loadtxt(lines, delimiter=";", comments=None, ndmin=2)
         except ValueError as error:
-            raise self._first_slip(lines) or error from None
+            raise self._first_slip(lines, columns) or error from None
 
     def _with_decimal_points(self, lines: list[str]) -> list[str]:
         """Whether a point or a comma marks decimals or thousands, the whole table decides."""
@@ -128,11 +134,17 @@ class Table:
             "commas between the values, decimal points and no thousands separators."
         )
 
-    def _first_slip(self, lines: list[str]) -> InputError | None:
+    def _first_slip(self, lines: list[str], columns: Sequence[int] | None) -> InputError | None:
         width = lines[0].count(";") + 1
+        texts = dict(enumerate(f", under '{heading.text}'" for heading in self.headings))
+        places = [texts.get(column, "") for column in columns or range(width)]
         for (number, _), line in zip(self.lines, lines, strict=True):
             cells = [cell.strip() for cell in line.split(";")]
-            slips = [f"'{cell[:40]}' is no number" for cell in cells if not NUMBER.fullmatch(cell)]
+            slips = [
+                f"'{cell[:40]}' is no number{place}"
+                for cell, place in zip(cells, places, strict=False)
+                if not NUMBER.fullmatch(cell)
+            ]
             slips += [f"it has {len(cells):,} values, not {width:,}"] * (len(cells) != width)
             if slips:
                 return InputError(f"{self.path}, line {number}: {slips[0]}. Correct it.")
@@ -166,12 +178,13 @@ def table_of_numbers(path: Path) -> Table | None:
     if is_sizes or (widths and _numbers_columns(_cells(body[0][1], separator))):
         above, body = [*above, body[0]], body[1:]
     # A spreadsheet's table need not begin in its first column.
-    indent = min(len(line) - len(line.lstrip(separator)) for _, line in body)
-    body = [(number, line[indent:]) for number, line in body]
+    indent = 0
+    while all(line.startswith(separator) for _, line in body):
+        indent, body = indent + 1, [(number, line[1:]) for number, line in body]
     above = [(number, line.removeprefix(separator * indent)) for number, line in above[-2:]]
     width = len(_cells(body[0][1], separator))
-    if above and _is_spoilt_row(above[-1][1], width):
-        raise InputError(f"{path}, line {above[-1][0]}: its first value is no number. Correct it.")
+    if slip := _slip_in_a_first_row(above, separator, width):
+        raise InputError(f"{path}, line {above[-1][0]}: '{slip[:40]}' is no number. Correct it.")
     return Table(path, _headings_above(above, separator, width), body, separator)
 
 
@@ -194,7 +207,7 @@ def _lines(path: Path) -> list[Line]:
     require_memory(12 * path.stat().st_size, f"Reading {path}", "Save it as .npy or MAT.")
     text = decoded(path.read_bytes()).replace("\u2212", "-")
     lines = enumerate((line.rstrip(_PADDING) for line in text.splitlines()), 1)
-    return [(number, line) for number, line in lines if line.strip(f'{_PADDING}"')]
+    return [(number, line) for number, line in lines if line.strip(_BLANK)]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -225,7 +238,7 @@ def _headings_above(above: list[Line], separator: str, width: int) -> tuple[Head
     headings = _headings(lines[-1], separator) if lines else ()
     # R leaves out the heading of its row names.
     is_unnamed = len(headings) == width - 1 >= LEAST_AXIS
-    return (Heading.of(""), *headings) if is_unnamed else headings[: width - 1]
+    return (Heading.of(""), *headings) if is_unnamed else headings[:width]
 
 
 def _is_named(heading: Heading, name: str) -> bool:
@@ -234,6 +247,8 @@ def _is_named(heading: Heading, name: str) -> bool:
 
 def _is_numeric(line: str) -> bool:
     """By its first fields, so that a row with a slip in it is reported and not passed over."""
+    if _PLAINLY_NUMERIC.match(line):
+        return True
     fields = _FIELD.findall(line[:200])[:6]
     numbers = [bool(NUMBER.fullmatch(field)) for field in fields]
     return 2 * sum(numbers) > len(numbers) and (numbers[0] or bool(CLOCK.match(fields[0])))
@@ -254,7 +269,9 @@ def _block_of_numbers(path: Path, lines: list[Line]) -> tuple[list[Line], list[L
                 f"{path}, line {number}: '{line[:40]}' stands among the numbers. Correct it, or "
                 "save one table a file."
             )
-    body = [(k, line.partition(" #")[0].rstrip()) for index in numeric for k, line in runs[index]]
+    body = [line for index in numeric for line in runs[index]]
+    if any(" #" in line for _, line in body):
+        body = [(number, line.partition(" #")[0].rstrip()) for number, line in body]
     return runs[numeric[0] - 1] if numeric[0] else [], body
 
 
@@ -278,11 +295,21 @@ def _numbers_columns(cells: list[str]) -> bool:
     return under_a_blank or (len(cells) >= LEAST_AXIS and rises_evenly(values))
 
 
-def _is_spoilt_row(line: str, width: int) -> bool:
-    """Whether a supposed heading is a row of light but for one value. Its labels would rise."""
-    values = np.array([field for field in _FIELD.findall(line) if NUMBER.fullmatch(field)], float)
-    fills_the_row = LEAST_AXIS <= width - 1 <= len(values) <= width
-    return fills_the_row and not (np.diff(values) > 0).all()
+def _slip_in_a_first_row(above: list[Line], separator: str, width: int) -> str | None:
+    """What spoils a row of light so that it looks like headings. Numbers that head would rise."""
+    cells = (
+        [cell.strip().replace(",", ".") for cell in _cells(above[-1][1], separator)]
+        if above
+        else []
+    )
+    values = np.array([cell for cell in cells if NUMBER.fullmatch(cell)], float)
+    if len(cells) != width or not width / 2 <= len(values) < width:
+        return None
+    higher = _headings(above[0][1], separator) if len(above) > 1 else ()
+    is_headed_higher = len(higher) == width and any(heading.unit for heading in higher)
+    is_light = len(values) >= LEAST_AXIS and not (np.diff(values) > 0).all()
+    slip = next(cell for cell in cells if not NUMBER.fullmatch(cell))
+    return slip if is_light or (is_headed_higher and width <= LEAST_AXIS) else None
 
 
 def _shows_decimals(mark: str, text: str) -> bool:
