@@ -21,6 +21,7 @@ class Objects:
     """`meshes` names folders, zips or a procedural set, with relative paths from `folder`.
 
     A class counts as often as `classes` names it, and a source's objects `weights` times.
+    The families of the meshes that are `left_out`, by name, are in no split.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Objects:
         classes: Sequence[str] = (),
         weights: Sequence[int] = (),
         folder: Path = Path(),
+        left_out: Sequence[str] = (),
     ) -> None:
         self._paths = [
             None if each in PROCEDURAL else folder / Path(each).expanduser() for each in meshes
@@ -44,11 +46,12 @@ class Objects:
         for label in set(self.classes) - set(labels):
             raise InputError(f"The meshes have no class '{label}'. {suggest(label, labels)}")
         self.splits: dict[str, dict[str, list[Item]]] = {split: {} for split in SPLITS}
+        barred = {item.family for item in self.items if item.name in left_out}
         # Each source is split alone and whole, so that no choice in a recipe can move a family.
         for source, weight in zip(self._sources, weights or [1] * len(meshes), strict=True):
             for split, items in split_by_family(source).items():
                 for item in sorted(items, key=lambda item: item.name):
-                    if item.label in self.classes:
+                    if item.label in self.classes and item.family not in barred:
                         self.splits[split].setdefault(item.label, []).extend([item] * weight)
 
     @cached_property

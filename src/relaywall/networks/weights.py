@@ -19,6 +19,7 @@ from relaywall.networks.network import Network
 from relaywall.networks.recognizer import Recognizer
 from relaywall.networks.recognizer_bands import BandRecognizer
 from relaywall.networks.refiner import Refiner
+from relaywall.networks.slabs import SlabNetwork
 from relaywall.networks.tensor_files import read_tensors, write_tensors
 from relaywall.networks.unet3d import UNet3D
 
@@ -30,6 +31,7 @@ ARCHITECTURES: dict[str, type[Network]] = {
         LFENetwork,
         BandLFE,
         Refiner,
+        SlabNetwork,
         UNet3D,
         Denoiser,
         Recognizer,

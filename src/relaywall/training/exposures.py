@@ -11,6 +11,7 @@ from relaywall.analysis.split import Split
 from relaywall.core.capture import Capture
 from relaywall.core.grid import Grid
 from relaywall.datasets.drawing import Example
+from relaywall.datasets.rigs import some_points
 from relaywall.preprocess.resample import at_pairs, between_paths
 from relaywall.simulate.detector import Detector
 from relaywall.training.scenes import blurrier, mistimed, with_cleaning_flaws
@@ -73,7 +74,9 @@ def expose(
     counts = detector.record(clean.with_rows(clean.rows.clip(0)), int(rng.integers(2**62)))
     cleaned = with_cleaning_flaws(counts, detector, rng)
     if sparse:
-        cleaned = _some_points(cleaned, rng)
+        assert cleaned.scan.lattice is not None
+        order = cleaned.scan.lattice.order
+        cleaned = at_pairs(cleaned, order[some_points(order.shape, rng)])
     falloff = rng.uniform(2, 4) if rng.random() < (0.7 if total > 5e5 else 0.2) else 2.0
     grid = band_grid(cleaned.scan, truth.x, truth.y, depths)
     known = None if sparse or rng.random() < _NOT_COUNTS else counts
@@ -102,26 +105,3 @@ def _cropped(example: Example, rng: np.random.Generator) -> Example:
     truth = dataclasses.replace(truth, x=truth.x[columns], y=truth.y[rows], **pictures)
     kept = at_pairs(capture, capture.scan.lattice.order[rows, columns].ravel())
     return Example(kept, truth, example.objects)
-
-
-def _some_points(capture: Capture, rng: np.random.Generator) -> Capture:
-    """Random points of a lattice, a coarser lattice, stripes, or lines that cross."""
-    assert capture.scan.lattice is not None
-    order = capture.scan.lattice.order
-    places, kept = np.indices(order.shape), np.zeros(order.shape, bool)
-    while kept.sum() < 40:
-        kind = rng.choice(["random", "coarse", "stripes", "lines"], p=[0.5, 0.15, 0.15, 0.2])
-        if kind == "random":
-            kept = rng.random(order.shape) < 10 ** rng.uniform(-1.4, -0.3)
-        elif kind == "coarse":
-            kept = (places % rng.integers(2, 5) == 0).all(0)
-        elif kind == "stripes":
-            period = rng.integers(4, 15)
-            kept = (places[0] + rng.integers(period)) % period < rng.uniform(0.15, 0.5) * period
-        else:
-            angles = rng.uniform(0, np.pi, rng.integers(5, 12))
-            normals = np.stack([np.cos(angles), np.sin(angles)], 1)
-            offsets = (normals * rng.uniform(0, len(order), normals.shape)).sum(1)
-            distances = np.tensordot(normals, places, 1) - offsets[:, None, None]
-            kept = np.abs(distances).min(0) < rng.uniform(0.5, 1.3)
-    return at_pairs(capture, order[kept])

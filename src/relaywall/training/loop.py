@@ -26,6 +26,7 @@ from relaywall.training.settings import Settings
 from relaywall.training.task import Task
 
 _LARGEST_GRADIENT = 1.0
+_AHEAD = 8  # batches a worker prepares, since some take far longer than others
 _BLOW_UP = 1e4  # times the first loss
 
 
@@ -64,7 +65,10 @@ class Trainer:
         """Train to the end or the budget, and yield after each checkpoint."""
         settings, progress = self.settings, self.progress
         pause = progress.seconds + 60 * (settings.minutes or math.inf)
-        batches = iter(self._loader())
+        remembered = min(self.task.memory, progress.step) if self.share_done < 1 else 0
+        batches = iter(self._loader(progress.step - remembered))
+        for _ in track(range(remembered), "Resuming"):
+            self.task.remember(_next(batches))
         while self.share_done < 1 and progress.seconds < pause:
             sums, first = Counter[str](), progress.step
             for _ in track(
@@ -76,18 +80,23 @@ class Trainer:
             self._checkpoint({f"loss_{k}": v / (progress.step - first) for k, v in sums.items()})
             yield progress
 
-    def _loader(self) -> DataLoader:
+    def _loader(self, first: int) -> DataLoader:
         batches = _Batches(self.task, self.settings, self.fabric.global_rank)
-        steps = itertools.count(self.progress.step)
+        steps = itertools.count(first)
+        workers = self.settings.workers
+        ahead = _AHEAD if workers else None
         return DataLoader(
-            batches, None, sampler=steps, num_workers=self.settings.workers, collate_fn=_as_is
+            batches,
+            None,
+            sampler=steps,
+            num_workers=workers,
+            collate_fn=_as_is,
+            prefetch_factor=ahead,
         )
 
     def _step(self, batches: Iterator[Any]) -> dict[str, float]:
         started, progress = time.perf_counter(), self.progress
-        batch = next(batches)
-        if isinstance(batch, RelaywallError):
-            raise batch
+        batch = _next(batches)
         torch.default_generator.manual_seed(
             hash((self.settings.seed, progress.step, self.fabric.global_rank)) % 2**63
         )
@@ -166,6 +175,12 @@ class _Batches(Dataset):
             return self.task.examples(self.settings.batch, rng)
         except RelaywallError as error:  # a worker would wrap it in its traceback
             return error
+
+
+def _next(batches: Iterator[Any]) -> Any:
+    if isinstance(batch := next(batches), RelaywallError):
+        raise batch
+    return batch
 
 
 def _as_is(batch: Any) -> Any:

@@ -24,11 +24,13 @@ from relaywall.training.pictures import PictureTask
 from relaywall.training.recognition import RecognitionTask
 from relaywall.training.refining import RefiningTask
 from relaywall.training.settings import Settings
+from relaywall.training.slabs import SlabTask
 from relaywall.training.task import Assignment, Task
 
 VERSION = 1
 TASKS: dict[str, type[Task]] = {
     "lfe": PictureTask,
+    "slabs": SlabTask,
     "lfe_bands": BandPictureTask,
     "unet3d": PictureTask,
     "denoiser": PictureTask,

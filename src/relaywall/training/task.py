@@ -38,6 +38,7 @@ class Task(ABC):
 
     Options: ClassVar[type[Options]]
     network: Any
+    memory = 0  # steps whose examples a later one may use again
 
     def __init__(self, assignment: Assignment) -> None:
         self.options, self.helpers = assignment.options, nn.ModuleDict()
@@ -45,6 +46,10 @@ class Task(ABC):
     @abstractmethod
     def examples(self, count: int, rng: np.random.Generator) -> Any:
         """A batch on the CPU, which depends on `rng` alone. A loader's worker may make it."""
+
+    def remember(self, batch: Any) -> None:
+        """Take back a batch from within the `memory`, when a run resumes."""
+        return
 
     @abstractmethod
     def losses(self, batch: Any) -> dict[str, Tensor]:

@@ -1,0 +1,79 @@
+"""The scans that real rigs make, each with the pixels on which to picture it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relaywall.core.scan import Scan, lattice_points
+
+PITCH = 0.03  # metres between pixels; the networks know only ratios to it
+_KINDS = {
+    "confocal": 0.46,
+    "smaller": 0.1,  # than the frame, and perhaps beside it
+    "coarser": 0.12,  # than the pixels
+    "fixed": 0.15,
+    "sparse": 0.09,
+    "curved": 0.04,
+    "array": 0.04,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """A `scan` within a centred square of `wall_size`, and the `axis` of its pixels in x and y."""
+
+    kind: str
+    scan: Scan
+    axis: np.ndarray
+    wall_size: float
+
+
+def draw_rig(pixels: tuple[int, int], rng: np.random.Generator) -> Rig:
+    """With between so many pixels a side."""
+    kind = str(rng.choice(list(_KINDS), p=list(_KINDS.values())))
+    side = int(rng.integers(pixels[0], pixels[1] + 1))
+    points = lattice_points(side, side, size := (side - 1) * PITCH)
+    axis, other = points[0, :, 0], None
+    if kind == "smaller":
+        rows, columns = np.ceil(side * rng.uniform(0.45, 0.9, 2)).astype(int)
+        top, left = rng.integers(side - rows + 1), rng.integers(side - columns + 1)
+        points = points[top : top + rows, left : left + columns]
+    elif kind == "coarser":
+        step = int(rng.choice([2, 2, 2, 3, 4, 6]))
+        points = points[:: min(step, side // 4), :: min(step, side // 4)]
+    elif kind == "fixed":
+        other = np.append(rng.normal(0, 0.2 * size, 2) * (rng.random() < 0.7), 0)
+    elif kind == "sparse":
+        points = points[some_points((side, side), rng)]
+        other = np.append(rng.normal(0, 0.15 * size, 2), 0) if rng.random() < 0.3 else None
+    elif kind == "curved":
+        points = points[some_points((side, side), rng)]
+        bend = (points[:, :2] / size) ** 2 @ rng.uniform(-0.3, 0.3, 2) * size
+        points = points + np.outer(bend - bend.max(), (0, 0, 1))
+    elif kind == "array":
+        lasers, sensors = (
+            lattice_points(k, k, size) for k in (rng.integers(6, 13), rng.integers(3, 6))
+        )
+        points, other = lasers.reshape(-1, 1, 3), sensors.reshape(-1, 3) * rng.uniform(0.1, 1)
+    return Rig(kind, Scan(points, points if other is None else other), axis, size)
+
+
+def some_points(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Which points of a lattice are random ones, a coarser lattice, stripes, or lines that cross."""
+    places, kept = np.indices(shape), np.zeros(shape, bool)
+    while kept.sum() < 40:
+        kind = rng.choice(["random", "coarse", "stripes", "lines"], p=[0.5, 0.15, 0.15, 0.2])
+        if kind == "random":
+            kept = rng.random(shape) < 10 ** rng.uniform(-1.4, -0.3)
+        elif kind == "coarse":
+            kept = (places % rng.integers(2, 5) == 0).all(0)
+        elif kind == "stripes":
+            period = rng.integers(4, 15)
+            kept = (places[0] + rng.integers(period)) % period < rng.uniform(0.15, 0.5) * period
+        else:
+            angles = rng.uniform(0, np.pi, rng.integers(5, 12))
+            normals = np.stack([np.cos(angles), np.sin(angles)], 1)
+            offsets = (normals * rng.uniform(0, shape[0], normals.shape)).sum(1)
+            distances = np.tensordot(normals, places, 1) - offsets[:, None, None]
+            kept = np.abs(distances).min(0) < rng.uniform(0.5, 1.3)
+    return kept

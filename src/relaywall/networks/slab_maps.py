@@ -1,0 +1,191 @@
+"""What the slab network sees of a field: for each slab of depth, maps of its brightest place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, pad
+
+from relaywall.analysis.bands import WAVELENGTHS
+from relaywall.analysis.field import SLAB, SLICES, Field
+
+# The maps begin with three (x, y) vectors and one (x, y) pair, which a mirror image changes.
+VECTORS, PAIRS = 3, 4
+PLACE, BRIGHTNESS, SIGNIFICANCE, MAPS, FACTS = 8, 9, 10, 32, 10
+_FINE_BANDS = 2  # the others hold nothing finer than two pixels
+_TRUST = (1, 1, 0.8, 0.6, 0.3, 0.15, 0.1)  # of each band in the sum: long waves have wide lobes
+_CLEANEST = 300.0  # a peak over the noise, past which only the scan's own artefacts matter
+_NOISE_PEAK = 3.0  # deviations that noise alone reaches in a front view's brightest hundredth
+_HALF_TRUSTED = 30.0  # the signal's power over the noise's at which a band has half its share
+
+
+@dataclass(frozen=True, eq=False)
+class SlabMaps:
+    """(slab, map, y, x) `maps` and (slab, fact) `facts`.
+
+    Depths are counted in slabs: 0 is `near`, in metres, and each is `thickness` deep.
+    """
+
+    maps: Tensor
+    facts: Tensor
+    near: float
+    thickness: float
+
+    @classmethod
+    def of(cls, field: Field, falloff: float) -> "SlabMaps":
+        """Brightness makes up for light that fades as distance to the power `falloff`."""
+        grid, device = field.grid, field.spectrum.device
+        near, thickness = float(grid.z[:2].mean()), SLAB * grid.pitch
+        maps = field.spectrum.new_empty(field.slabs, MAPS, *grid.shape[1:])
+        bands = [_Band.of(field, number) for number in range(len(WAVELENGTHS))]
+        peaks = torch.stack([band.peak for band in bands])
+        signal = (peaks.square() - _NOISE_PEAK**2).clamp_min(0.3)
+        shares = signal / (signal + _HALF_TRUSTED) * peaks.new_tensor(_TRUST)
+        shares /= peaks * torch.stack([band.deviations.mean() for band in bands])
+        tuned = field.mixed(shares)
+        summed = _Band(tuned, field.noise.deviations(shares))
+        place = _peak_places(summed.slabs)
+        maps[:, :2] = _tilts(tuned, place, 0.05 * summed.peak * summed.deviations)
+        maps[:, 2:8] = _geometry(field, near + thickness * (np.arange(field.slabs) + 0.5))
+        maps[:, PLACE] = (place - 0.5) / SLICES * 2 - 1
+        size = summed.at(place)
+        borders = near + thickness * torch.arange(field.slabs + 1.0, device=device)
+        ranges = (borders - field.scan.wall_depth)[:, None, None] / field.scan.size
+        gains = field.noise.at_pixels(ranges ** (falloff - 2) / field.noise.weights)
+        gain = torch.lerp(gains[:-1], gains[1:], (place - 0.5) / SLICES) * summed.deviations
+        gain /= _top(size * gain) + 1e-30
+        maps[:, BRIGHTNESS] = _compressed(2 * size * gain)
+        maps[:, SIGNIFICANCE] = _compressed(size.clamp_max(_CLEANEST) / 3) / 2
+        maps[:, 11] = (gain * summed.peak + 1e-3).log() / 2
+        maps[:, 12:20] = _compressed(
+            summed.slabs[:, 1:-1] * (5 / summed.peak / summed.deviations[:, None])
+        )
+        read = _read(bands, place)
+        maps[:, 20:27] = _compressed(read * (3 / peaks[:, None, None]))
+        maps[:, 27:31] = _compressed(read[:, :4].clamp_max(_CLEANEST) / 3) / 2
+        widest = bands[3].slabs.amax(1) / bands[3].deviations * (3 / peaks[3])
+        maps[:, 31] = _compressed(_doubled(widest[:, None], place)[:, 0])
+        return cls(maps, _facts(field, peaks), near, thickness)
+
+
+def significance(maps: Tensor) -> Tensor:
+    """The summed bands' size over their noise, from (..., map, y, x) maps."""
+    return 3 * (2 * maps[..., SIGNIFICANCE, :, :]).expm1()
+
+
+def mirrored(maps: Tensor, flips: tuple[bool, bool], is_turned: bool) -> Tensor:
+    """The (..., map, y, x) maps of the scene's mirror image in x and in y, with x and y swapped."""
+    axes = [axis for axis, is_flipped in zip((-1, -2), flips, strict=True) if is_flipped]
+    signs = [-1 if k < 2 * VECTORS and flips[k % 2] else 1 for k in range(MAPS)]
+    maps = maps.flip(axes) * maps.new_tensor(signs)[:, None, None]
+    swapped = [k ^ 1 if k < 2 * PAIRS else k for k in range(MAPS)]
+    return maps[..., swapped, :, :].mT if is_turned else maps
+
+
+class _Band:
+    """A field's size as (slab, slice, y, x) `slabs`, with a slice of each neighbour's."""
+
+    def __init__(self, field: Tensor, deviations: Tensor) -> None:
+        size = field[0].square().addcmul_(field[1], field[1]).sqrt_()
+        self.slabs, self.deviations = _cut(size), deviations
+        self.peak = _top(self.slabs[:, 1:-1].amax(1) / deviations).clamp_min(1e-3)
+
+    @classmethod
+    def of(cls, field: Field, number: int) -> "_Band":
+        stride = 1 if number < _FINE_BANDS else 2
+        alone = torch.eye(len(WAVELENGTHS), device=field.spectrum.device)[number]
+        return cls(field.band(number, stride), field.noise.deviations(alone, stride))
+
+    def at(self, place: Tensor) -> Tensor:
+        """Its (slab, y, x) size over its noise, between slices by a parabola."""
+        index = place.round().clamp(1, SLICES)
+        before, own, after = _around(self.slabs, index.long())
+        offset = place - index
+        size = own + offset * ((after - before) / 2 + offset * ((after + before) / 2 - own))
+        return size.clamp_min_(0) / self.deviations
+
+
+def _cut(volume: Tensor) -> Tensor:
+    return volume.unfold(-3, SLICES + 2, SLICES).movedim(-1, -3)
+
+
+def _around(slabs: Tensor, index: Tensor) -> tuple[Tensor, ...]:
+    steps = torch.arange(-1, 2, device=index.device)[:, None, None]
+    return slabs.gather(1, index[:, None] + steps).unbind(1)
+
+
+def _top(sizes: Tensor) -> Tensor:
+    """What the brightest hundredth of the front view reaches, however many slabs are dark."""
+    front = sizes.amax(0).flatten()
+    return front.topk(len(front) // 100 + 1, sorted=False).values.min()
+
+
+def _compressed(sizes: Tensor) -> Tensor:
+    """Linear near zero and logarithmic above, so that a dim surface shows beside a bright one."""
+    return sizes.log1p()
+
+
+def _peak_places(slabs: Tensor) -> Tensor:
+    """(slab, y, x): the brightest place in slices, from 0.5 to 8.5, with the neighbours' help."""
+    power = slabs.square()
+    rows = pad(power, (1, 1))
+    rows = pad(rows[..., :-2] + rows[..., 2:] + 2 * power, (0, 0, 1, 1))
+    pooled = (rows[..., :-2, :] + rows[..., 2:, :]).add_(rows[..., 1:-1, :], alpha=2)
+    index = pooled[:, 1:-1].max(1).indices + 1
+    before, own, after = (each.sqrt() for each in _around(pooled, index))
+    offset = (after - before) / (2 * (2 * own - before - after)).clamp_min(1e-20)
+    return index + offset.clamp(-0.5, 0.5)
+
+
+def _tilts(field: Tensor, place: Tensor, faint: Tensor) -> Tensor:
+    """(slab, 2, y, x): the sine of the phase's step from pixel to pixel, along x and along y."""
+    index, tilts = place.round().long()[None, :, None].expand(2, -1, -1, -1, -1), []
+    padded = _cut(pad(field, (1, 1, 1, 1)))
+    real, imaginary = padded[..., 1:-1, 1:-1].gather(2, index)[:, :, 0]
+    for ahead, behind in (
+        (padded[..., 1:-1, 2:], padded[..., 1:-1, :-2]),
+        (padded[..., 2:, 1:-1], padded[..., :-2, 1:-1]),
+    ):
+        step = (ahead.gather(2, index) - behind.gather(2, index))[:, :, 0]
+        turn = step[1] * real - step[0] * imaginary
+        tilts.append(turn / (2 * (real.square() + imaginary.square()) + faint.square() + 1e-30))
+    return torch.stack(tilts, 1).clamp_(-2, 2)
+
+
+def _read(bands: list[_Band], place: Tensor) -> Tensor:
+    """(slab, band, y, x): each band's size over its noise at the places."""
+    coarse = avg_pool2d(place[:, None], 2, ceil_mode=True)[:, 0]
+    wide = _doubled(torch.stack([band.at(coarse) for band in bands[_FINE_BANDS:]], 1), place)
+    return torch.cat([torch.stack([band.at(place) for band in bands[:_FINE_BANDS]], 1), wide], 1)
+
+
+def _doubled(maps: Tensor, like: Tensor) -> Tensor:
+    doubled = interpolate(maps, scale_factor=2, mode="bilinear")
+    return doubled[..., : like.shape[-2], : like.shape[-1]]
+
+
+def _geometry(field: Field, depths: np.ndarray) -> Tensor:
+    """(slab, 6, y, x): towards the scan's middle and any still end, and the scan's half angles."""
+    scan, grid = field.scan, field.grid
+    z = (depths - scan.wall_depth)[:, None]
+    moving, other = scan.pairs[scan.moving_end], scan.pairs[1 - scan.moving_end]
+    stillness = 1 - np.ptp(other, axis=0).max() / np.ptp(moving, axis=0).max()
+    sides = []
+    for axis, pixels in enumerate((grid.x, grid.y)):
+        ends = moving[:, axis].min(), moving[:, axis].max(), other[:, axis].mean()
+        low, high, still = (np.arctan((end - pixels) / z) for end in ends)
+        angles = np.stack([low + high, 2 * stillness * still, high - low - 1], 1)
+        sides.append(torch.from_numpy(angles).to(field.spectrum))
+    across, down = torch.broadcast_tensors(sides[0][:, :, None], sides[1][..., None])
+    return torch.stack([across, down], 2).flatten(1, 2)
+
+
+def _facts(field: Field, peaks: Tensor) -> Tensor:
+    """How clean each band is, and what kind of scan it was."""
+    scan, pitch = field.scan, field.grid.pitch
+    area = np.maximum(np.ptp(scan.bounds, axis=0)[:2], pitch).prod()
+    density = np.clip(np.log(len(scan.separation) * pitch**2 / area) / 2, -3, 0.5)
+    kind = [density, scan.is_confocal, scan.lattice is not None]
+    facts = torch.cat([peaks.clamp(1, _CLEANEST).log() / 2 - 1.5, peaks.new_tensor(np.array(kind))])
+    return facts.expand(field.slabs, -1)

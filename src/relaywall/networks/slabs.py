@@ -1,0 +1,201 @@
+"""A network that sees in depth, in the stages of Chen et al. (2020).
+
+The field's bands are its propagated features. A U-Net over slabs of depth abstracts them, a choice
+of two slabs for each pixel is its visibility, and a flat U-Net renders those two surfaces on pixels
+twice as fine. A depth belongs to one slab, so two surfaces never blend.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, pad, pixel_shuffle, silu
+
+from relaywall.analysis.field import SLAB
+from relaywall.core.options import Options, option
+from relaywall.networks.network import Network, channels_last
+from relaywall.networks.slab_maps import BRIGHTNESS, FACTS, MAPS, PLACE
+
+LAYERS, FINER, MULTIPLE = 2, 2, 8
+_CONTEXT, _HEARD = 32, 4
+_DRAWN = 5  # for each layer: its chance, depth and albedo, and two slopes
+_NO_SLAB = -1e4
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlabDesign(Options):
+    width: int = option(
+        "count", "Channels of the finest level, as a multiple of 4.", 32, limits=(4, 256)
+    )
+
+
+class Layers(NamedTuple):
+    """(scene, layer, y, x): the nearest surface, and one behind it, with (scene, y, x) `image`.
+
+    `logit` is that of the chance that a surface lies at `depth`, which is counted in slabs.
+    `normals` have (x, y, z) after the layer, and face the wall. `slab` is what each belongs to.
+    """
+
+    logit: Tensor
+    depth: Tensor
+    albedo: Tensor
+    normals: Tensor
+    slab: Tensor
+    image: Tensor
+
+
+class Choices(NamedTuple):
+    """The (scene, slab, layer, y, x) `logits` against no surface, and each slab's own `depths`."""
+
+    logits: Tensor
+    depths: Tensor
+
+
+class _Stack:
+    """Scenes of any numbers of slabs, end to end along the batch."""
+
+    def __init__(self, counts: Sequence[int], device: torch.device) -> None:
+        sizes = torch.tensor(counts)
+        scene = torch.arange(len(counts)).repeat_interleave(sizes)
+        steps = torch.arange(len(scene)) - torch.arange(len(scene))[:, None]
+        heard = torch.stack([steps == -1, steps == 1, 0.5 * (steps < 0), 0.5 * (steps > 0)])
+        # (kind, slab, other): the one before, the one behind, all in front and all behind.
+        self.heard = (heard * (scene == scene[:, None])).to(device)
+        places = torch.arange(max(counts))
+        self.is_slab = (places < sizes[:, None]).to(device)
+        self.firsts = (sizes.cumsum(0) - sizes).to(device)
+        self.table = (self.firsts[:, None] + places.to(device)) * self.is_slab
+
+
+class _Block(nn.Module):
+    """Two convolutions within each picture. If it `mixes`, a slab also hears the others."""
+
+    def __init__(self, width: int, mixes: bool) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.offset = nn.Linear(_CONTEXT, width)
+        self.say = nn.Conv2d(width, width, 1) if mixes else None
+        self.hear = nn.Conv2d(width, width, 1, bias=False) if mixes else None
+        nn.init.kaiming_normal_(self.first.weight)
+        self.second.weight.data *= 0.5
+
+    def forward(self, features: Tensor, context: Tensor, stack: _Stack) -> Tensor:
+        inner = self.first(features) + self.offset(context)[..., None, None]
+        if self.say and self.hear:
+            said = self.say(features).relu().permute(0, 2, 3, 1).unflatten(-1, (_HEARD, -1))
+            heard = torch.einsum("kst,tyxkc->syxkc", stack.heard.to(said), said)
+            inner = inner + self.hear(heard.flatten(-2).permute(0, 3, 1, 2))
+        return features + self.second(silu(inner))
+
+
+class _UNet(nn.Module):
+    def __init__(self, widths: Sequence[int], mixes: bool) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(_Block(width, mixes) for width in widths)
+        self.widen = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
+        self.middle = _Block(widths[-1], mixes)
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(_Block(width, mixes) for width in widths[:-1])
+
+    def forward(self, features: Tensor, context: Tensor, stack: _Stack) -> Tensor:
+        skipped = [self.down[0](features, context, stack)]
+        for block, widen in zip(self.down[1:], self.widen, strict=True):
+            skipped.append(block(widen(skipped[-1]), context, stack))
+        features = self.middle(skipped.pop(), context, stack)
+        for block, narrow in zip(reversed(self.up), reversed(self.narrow), strict=True):
+            wider = interpolate(narrow(features), scale_factor=2)
+            features = block(skipped.pop() + wider, context, stack)
+        return features
+
+
+class SlabNetwork(Network):
+    name = "slabs"
+    Design = SlabDesign
+
+    def __init__(self, design: SlabDesign) -> None:
+        super().__init__(design)
+        width = -(-design.width // _HEARD) * _HEARD
+        self.context = nn.Sequential(nn.Linear(FACTS, _CONTEXT), nn.SiLU())
+        self.stem = nn.Conv2d(MAPS, width, 2, 2)
+        self.abstraction = _UNet((width, 2 * width, 3 * width), mixes=True)
+        self.coarse, self.fine = nn.Conv2d(width, 4 * 8, 1), nn.Conv2d(MAPS, 8, 1)
+        self.visibility = nn.Conv2d(8, LAYERS + 1, 1)
+        self.gather = nn.Conv2d(LAYERS * (MAPS + width + 6) + 1, width, 1)
+        self.renderer = _UNet((width, 2 * width, 3 * width), mixes=False)
+        self.head = nn.Conv2d(width, (LAYERS * _DRAWN + 1) * FINER**2, 1)
+        self.head.weight.data *= 0.1
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, maps: Tensor, facts: Tensor, counts: Sequence[int]) -> tuple[Layers, Choices]:
+        """From the (slab, map, y, x) maps of scenes with `counts` slabs, in multiples of 8 pixels."""
+        stack, context, maps = _Stack(counts, maps.device), self.context(facts), channels_last(maps)
+        features = self.abstraction(self.stem(maps), context, stack)
+        choices = self._choices(maps, features, stack)
+        chances = pad(choices.logits.detach(), (0, 0) * 3 + (0, 1)).softmax(1)[:, :-1]
+        # A surface on a border has its chance in two slabs.
+        beside = pad(chances, (0, 0) * 3 + (1, 1))
+        chances, slab = (chances + 0.5 * (beside[:, :-2] + beside[:, 2:])).max(1)
+        slab = torch.minimum(slab, stack.is_slab.sum(1)[:, None, None, None] - 1)
+        depth = choices.depths.detach().gather(1, slab)
+        rows = stack.firsts[:, None, None, None] + slab
+        seen = _picked(maps, rows), _picked(features, rows), _steps(depth, chances)
+        gathered = self.gather(
+            torch.cat([each.to(features) for each in seen], -1).permute(0, 3, 1, 2)
+        )
+        drawn = self.head(self.renderer(gathered, context[stack.firsts], stack))
+        return _layers(
+            pixel_shuffle(drawn.float(), FINER), depth, slab, seen[0][..., BRIGHTNESS]
+        ), choices
+
+    def _choices(self, maps: Tensor, features: Tensor, stack: _Stack) -> Choices:
+        hidden = silu(channels_last(pixel_shuffle(self.coarse(features), 2)) + self.fine(maps))
+        out = self.visibility(hidden).float()
+        within = (maps[:, PLACE].float() + 1) / 2 + out[:, LAYERS] / 2
+        numbers = torch.arange(stack.table.shape[1], device=maps.device)[:, None, None]
+        logits = (4 * out[:, :LAYERS] - 3)[stack.table]
+        logits = logits.masked_fill(~stack.is_slab[..., None, None, None], _NO_SLAB)
+        return Choices(logits, numbers + within[stack.table])
+
+
+def _picked(maps: Tensor, rows: Tensor) -> Tensor:
+    """(scene, y, x, layer and map): at each pixel, the maps of its own rows, perhaps coarser."""
+    (height, width), stride = maps.shape[2:], rows.shape[-1] // maps.shape[-1]
+    y, x = (torch.arange(count, device=rows.device) // stride for count in rows.shape[2:])
+    cells = ((rows * height + y[:, None]) * width + x).permute(0, 2, 3, 1)
+    table = maps.permute(0, 2, 3, 1).flatten(0, 2)
+    return table.index_select(0, cells.flatten()).view(*cells.shape[:3], -1)
+
+
+def _steps(depth: Tensor, chances: Tensor) -> Tensor:
+    """(scene, y, x, value): the chances, and the pitches to each neighbour and between layers."""
+    around = pad(depth, (1, 1, 1, 1), "replicate")
+    sides = (
+        around[..., 1:-1, 2:],
+        around[..., 1:-1, :-2],
+        around[..., 2:, 1:-1],
+        around[..., :-2, 1:-1],
+    )
+    steps = [(SLAB * (side - depth)).asinh() / 2 for side in sides]
+    gap = (SLAB * depth.diff(dim=1)).asinh() / 3
+    return torch.cat([*steps, chances, (chances + 0.01).log() / 3, gap], 1).permute(0, 2, 3, 1)
+
+
+def _layers(drawn: Tensor, depth: Tensor, slab: Tensor, brightness: Tensor) -> Layers:
+    def finer(values: Tensor) -> Tensor:
+        return values.repeat_interleave(FINER, -1).repeat_interleave(FINER, -2)
+
+    logit, shift, albedo, *slopes = drawn[:, :-1].unflatten(1, (_DRAWN, LAYERS)).unbind(1)
+    cosine = (1 + slopes[0].square() + slopes[1].square()).rsqrt()
+    normals = torch.stack([slopes[0] * cosine, slopes[1] * cosine, -cosine], 2)
+    image = drawn[:, -1] + 0.25 * finer(brightness.float())
+    return Layers(4 * logit, finer(depth) + shift / 3, albedo + 0.4, normals, finer(slab), image)
+
+
+def nearest_layer(layers: Layers, values: Tensor, least: float = 0.5) -> Tensor:
+    """(scene, y, x): the values of the first layer whose chance is over `least`, or NaN."""
+    is_likely = layers.logit.sigmoid() > least
+    return values[:, 0].where(is_likely[:, 0], values[:, 1].where(is_likely[:, 1], torch.nan))

@@ -1,0 +1,177 @@
+"""A fresh scene as a real rig would record it, as the slab network's maps and targets."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.signal import lfilter
+from torch import Tensor
+
+from relaywall.analysis.bands import used_paths
+from relaywall.analysis.field import SLAB, Field, slab_grid
+from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
+from relaywall.core.grid import Grid
+from relaywall.core.time_axis import TimeAxis
+from relaywall.core.units import LIGHT_SPEED
+from relaywall.datasets.hidden_scenes import HiddenScene, TrueLayers, draw_scene, true_layers
+from relaywall.datasets.objects import Objects
+from relaywall.datasets.rigs import PITCH, Rig, draw_rig
+from relaywall.networks.slab_maps import SlabMaps, mirrored
+from relaywall.networks.slabs import FINER
+from relaywall.preprocess.resample import between_paths
+from relaywall.simulate.detector import Detector
+from relaywall.simulate.renderer import render
+from relaywall.training.scenes import blurrier, mistimed, with_cleaning_flaws
+
+_MOST_SLABS, _TRIES = 14, 20
+_LONG_RANGE, _STEEP, _NOT_COUNTS, _CUT_SHORT, _RIPPLED = 0.25, 0.25, 0.1, 0.2, 0.25
+_SAMPLE_SPACING, _SAMPLES = 0.55 * PITCH, (4_000, 40_000)
+
+
+class SlabExample(NamedTuple):
+    """`SlabMaps`' `maps` and `facts`; and on the finer pixels, (layer, value, y, x) `truth`.
+
+    The values are the depth in slabs or NaN, the picture from 0 to 1, and the normal's x and y.
+    """
+
+    maps: Tensor
+    facts: Tensor
+    truth: Tensor
+    label: str
+
+    def to(self, device: torch.device) -> "SlabExample":
+        return SlabExample(*(each.to(device) for each in self[:3]), self.label)
+
+    def cropped(self, top: int, left: int, side: int) -> "SlabExample":
+        maps = self.maps[..., top : top + side, left : left + side]
+        rows, columns = (slice(FINER * first, FINER * (first + side)) for first in (top, left))
+        return self._replace(maps=maps, truth=self.truth[..., rows, columns])
+
+    def mirrored(self, flips: tuple[bool, bool], is_turned: bool) -> "SlabExample":
+        axes = [axis for axis, is_flipped in zip((-1, -2), flips, strict=True) if is_flipped]
+        signs = self.truth.new_tensor([1, 1, *(-1 if each else 1 for each in flips)])
+        truth = self.truth.flip(axes) * signs[:, None, None]
+        truth = truth[:, [0, 1, 3, 2]].mT if is_turned else truth
+        return self._replace(maps=mirrored(self.maps, flips, is_turned), truth=truth)
+
+
+def finer_axis(axis: np.ndarray) -> np.ndarray:
+    """The middles of the parts that the network cuts each pixel into."""
+    offsets = (np.arange(FINER) + 0.5) / FINER - 0.5
+    return (axis[:, None] + (axis[1] - axis[0]) * offsets).ravel()
+
+
+def draw_examples(
+    objects: Objects, split: str, pixels: tuple[int, int], flawed: float, rng: np.random.Generator
+) -> list[SlabExample]:
+    """Two exposures of one scene, since its light costs more than their noise."""
+    for _ in range(_TRIES):
+        try:
+            rig = draw_rig(pixels, rng)
+            scene = draw_scene(objects, split, rig.wall_size, rng)
+            truth = true_layers(scene, *[finer_axis(rig.axis)] * 2)
+            grids = [_slabs(rig, truth, rng) for _ in range(2)]
+            light = _light(scene, rig, max(used_paths(rig.scan, grid)[1] for grid in grids), rng)
+        except InputError as error:  # a mesh that cannot be read, or that sends no light back
+            problem = error
+            continue
+        return [_exposed(light, scene, rig, truth, grid, flawed, rng) for grid in grids]
+    raise InputError(f"The recipe gave no usable scene in {_TRIES} tries. The last: {problem}")
+
+
+def _slabs(rig: Rig, truth: TrueLayers, rng: np.random.Generator) -> Grid:
+    """Lone objects get long ranges too, and some surfaces lie outside: the range tells nothing."""
+    seen = truth.depth[np.isfinite(truth.depth)]
+    seen = seen if seen.size else rng.uniform(0.3, 1.2, 2) * rig.wall_size
+    near, far = np.quantile(seen, (0.005, min(rng.uniform(0.6, 2.5), 1)))
+    before, behind = rng.uniform(2, 30 if rng.random() < _LONG_RANGE else 10, 2) * PITCH
+    near = max(near - before, near / 3)
+    far = min(far + behind, near + _MOST_SLABS * SLAB * PITCH)
+    return slab_grid(rig.scan, rig.axis, rig.axis, (near, far))
+
+
+def _light(scene: HiddenScene, rig: Rig, longest: float, rng: np.random.Generator) -> Capture:
+    """Three bounces, and a delayed, blurred copy of them for all later ones."""
+    length = PITCH * np.exp(rng.uniform(*np.log((0.42, 1.3 if rng.random() < 0.15 else 0.75))))
+    time = TimeAxis.from_paths(length, int(longest / length) + 1, 0.0)
+    area = sum(mesh.areas.sum() for mesh in scene.meshes)
+    samples = int(np.clip(area / _SAMPLE_SPACING**2, *_SAMPLES))
+    light = render(
+        scene.meshes, scan=rig.scan, time=time, samples=samples, shadow_grid=7, device="cpu"
+    )
+    if not (scene.is_room or rng.random() < 0.2):
+        return light
+    spread = (light.rows + light.rows.mean(0)) / 2
+    kept = np.float32(np.exp(-length / (rig.wall_size * rng.uniform(0.1, 0.5))))
+    for _ in range(2):
+        spread = lfilter(np.array([1 - kept]), np.array([1, -kept], np.float32), spread)
+    return light.with_rows(light.rows + np.float32(rng.uniform(0, 0.4)) * spread)
+
+
+def _exposed(
+    light: Capture,
+    scene: HiddenScene,
+    rig: Rig,
+    truth: TrueLayers,
+    grid: Grid,
+    flawed: float,
+    rng: np.random.Generator,
+) -> SlabExample:
+    first, last = used_paths(rig.scan, grid)
+    if rng.random() < _CUT_SHORT:
+        last = min(last, rng.uniform(2.1, 2.8) * grid.z[-1] + rig.scan.separation.mean())
+    light, falloff = between_paths(light, (first, last)), scene.falloff
+    if rng.random() < _STEEP:  # many materials send less light sideways than the renderer's do
+        steepness = rng.uniform(0, 3.5)
+        fade = (light.time.paths / light.time.paths.mean()).clip(0.3) ** -steepness
+        light, falloff = light.with_rows(light.rows * fade.astype(np.float32)), falloff + steepness
+    cleaned, counts = _recorded(light, scene.is_room, rng.random() < flawed, rng)
+    told = min(falloff, 4) if rng.random() < 0.6 else rng.uniform(2, 4)
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        made = SlabMaps.of(Field.of(cleaned, counts, grid, torch.device("cpu")), told)
+    label = f"{'room' if scene.is_room else 'lone'}, {rig.kind}"
+    return SlabExample(
+        made.maps.half(), made.facts.clone(), _targets(truth, made, told - falloff), label
+    )
+
+
+def _recorded(
+    light: Capture, is_room: bool, is_flawed: bool, rng: np.random.Generator
+) -> tuple[Capture, Capture | None]:
+    """The light as cleaning leaves it, and its counts."""
+    photons = 10 ** rng.uniform(*(5.7, 7.9) if is_room else (4, 7.4)) / len(light.rows)
+    jitter, tail = rng.uniform((0.3, 1), (1.8, 5)) * PITCH / LIGHT_SPEED
+    detector = Detector(jitter=jitter, tail=tail, tail_share=rng.uniform(0, 0.3))
+    if is_flawed:
+        detector, light = blurrier(detector, PITCH, rng), mistimed(light, rng)
+    detector = dataclasses.replace(
+        detector,
+        photons=photons,
+        ambient=photons * 10 ** rng.uniform(-2.5, 0.6),
+        spot=detector.spot * bool(light.scan.lattice),
+    )
+    counts = detector.record(light.with_rows(light.rows.clip(0)), int(rng.integers(2**62)))
+    cleaned = with_cleaning_flaws(counts, detector, rng)
+    if rng.random() < _RIPPLED:  # an instrument's own pattern, which must not become a wall
+        paths = light.time.paths[:, None] / PITCH
+        waves = np.cos(2 * np.pi * (paths / 10 ** rng.uniform(0.5, 1.7, 6) + rng.random(6)))
+        ripple = waves @ rng.normal(0, 0.03 * rng.random(), 6) * counts.rows.mean()
+        cleaned = cleaned.with_rows(cleaned.rows + ripple.astype(np.float32))
+    return cleaned, None if rng.random() < _NOT_COUNTS else counts
+
+
+def _targets(truth: TrueLayers, made: SlabMaps, excess: float) -> Tensor:
+    """The picture follows the falloff that the network was told, which exceeds the true one."""
+    depth = (truth.depth - made.near) / made.thickness
+    is_outside = (depth < 0) | (depth >= len(made.maps))
+    usual = np.nanmedian(truth.depth) if np.isfinite(truth.depth).any() else 1.0
+    image = truth.image * np.nan_to_num(truth.depth / usual, nan=1) ** excess
+    values = np.stack([depth, image, *np.moveaxis(truth.normals[..., :2], -1, 0)], 1)
+    nothing = np.array([np.nan, 0, 0, 0], np.float32)[:, None, None]
+    values = np.where(is_outside[:, None], nothing, values)
+    # What lies behind a surface that is too near to be in view is the nearest in view.
+    values = np.where(is_outside[0], np.stack([values[1], nothing + 0 * values[1, 1]]), values)
+    values[:, 1] = (values[:, 1] / (values[0, 1].max() or 1)).clip(max=1.5)
+    return torch.from_numpy(values.astype(np.float32))
