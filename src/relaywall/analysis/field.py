@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from relaywall.analysis.bands import SHELL_WIDTH, WAVELENGTHS, used_paths
-from relaywall.analysis.field_noise import FieldNoise
+from relaywall.analysis.field_noise import SLAB, SLICES, FieldNoise
 from relaywall.analysis.variance import Variance
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture
@@ -24,7 +24,6 @@ from relaywall.operators.linear import require_device_memory
 from relaywall.operators.pixel_waves import pixel_waves
 from relaywall.preprocess.resample import between_paths, for_wavelength
 
-SLAB, SLICES = 6.0, 8  # pitches of depth in a slab, and the slices that sample it
 _WAVE = Band(4.0, 0.5)  # in pitches; it reaches past the finest band
 _MARGIN = 6  # slices at either end, over which the volume fades out
 _SHELL_REACH = math.exp(2.2 * SHELL_WIDTH)  # a shell has 1 % of its power's density left there

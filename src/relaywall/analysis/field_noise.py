@@ -17,8 +17,8 @@ from relaywall.core.capture import Capture, sampled
 from relaywall.core.grid import Grid
 from relaywall.operators.band import Band
 
+SLAB, SLICES = 6.0, 8  # pitches of depth in a slab, and the slices that sample it
 _PAIRS, _FREQUENCIES = 256, 64
-_EVERY = 8  # slices between the depths at which it is worked out: the borders of the slabs
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +44,10 @@ class FieldNoise:
         wave: Band,
         is_aliased: bool,
     ) -> "FieldNoise":
-        """The weighted light was divided by `scale`. Unless `is_aliased`, steep rays were dropped."""
+        """The weighted light was divided by `scale`. Steep rays count only if `is_aliased`."""
         scan, time, device = light.scan, light.time, variance.levels.device
         some = sampled(len(scan.separation), _PAIRS).copy()
-        borders = (grid.z[:-1] + grid.z[1:])[::_EVERY] / 2
+        borders = (grid.z[:-1] + grid.z[1:])[::SLICES] / 2
         sides = (np.linspace(axis[0], axis[-1], NODES) for axis in (grid.y, grid.x))
         voxels = np.stack(np.meshgrid(borders, *sides, indexing="ij")[::-1], -1).reshape(-1, 1, 3)
         centre = scan.bounds.mean(0)

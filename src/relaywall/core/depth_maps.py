@@ -1,6 +1,10 @@
 """A depth map as triangles, and its normals."""
 
+from collections.abc import Callable
+
 import numpy as np
+
+from relaywall.core.grid import Grid
 
 STEEPEST = 5.0  # slope; a step that is steeper is a jump from one surface to another
 
@@ -33,3 +37,53 @@ def normals_of(depth: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     normals = np.full((*depth.shape, 3), np.nan, np.float32)
     normals[np.isfinite(depth)] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
     return normals
+
+
+def connected_parts(depths: np.ndarray, jump: float) -> np.ndarray:
+    """Numbers from 1 for the surfaces in (layer, y, x) depths, and 0 where there is none.
+
+    Neighbouring pixels of any layers belong together if their depths are within `jump`.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    is_there = np.isfinite(depths)
+    nodes, links = np.cumsum(is_there).reshape(depths.shape) - 1, []
+    for one, other in ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[..., 1:], np.s_[..., :-1])):
+        for turn in range(len(depths)):
+            is_linked = np.abs(depths[one] - np.roll(depths[other], turn, 0)) < jump
+            links.append([nodes[one][is_linked], np.roll(nodes[other], turn, 0)[is_linked]])
+    ends = np.concatenate(links, 1)
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), (int(is_there.sum()),) * 2)
+    parts = np.zeros(depths.shape, int)
+    parts[is_there] = connected_components(graph, directed=False)[1] + 1
+    return parts
+
+
+def resampling(
+    depth: np.ndarray, own: Grid, wanted: Grid, jump: float
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Takes (y, x, ...) values of a depth map's surfaces to other pixels, and never across a jump.
+
+    A pixel gets the surface that covers at least half of it, and else NaN.
+    """
+    corners, shares = [], []
+    for old, new in ((own.y, wanted.y), (own.x, wanted.x)):
+        places = np.interp(-new, -old, np.arange(len(old)))
+        corners.append(np.stack([np.floor(places), np.ceil(places)]).astype(int))
+        shares.append(np.stack([1 - places % 1, places % 1]).astype(np.float32))
+    rows, columns = corners[0][[0, 0, 1, 1], :, None], corners[1][[0, 1, 0, 1], None]
+    weights = shares[0][[0, 0, 1, 1], :, None] * shares[1][[0, 1, 0, 1], None]
+    around = depth[rows, columns]
+    agreeing = (np.abs(around[:, None] - around) < jump) * weights
+    # Of two surfaces that cover it equally, the nearer is the one in view.
+    merits = agreeing.sum(1) - 1e-3 * np.nan_to_num(around / np.nanmax(around, initial=jump))
+    chosen = np.take_along_axis(agreeing, merits.argmax(0)[None, None], 0)[0]
+    covered = np.where(chosen.sum(0) > 0.499, chosen.sum(0), np.nan)
+
+    def resampled(values: np.ndarray) -> np.ndarray:
+        return np.einsum(
+            "kyx,kyx...->yx...", chosen / covered, np.nan_to_num(values[rows, columns])
+        )
+
+    return resampled

@@ -14,7 +14,7 @@ from relaywall.simulate.scenes.rooms import room_around
 from relaywall.simulate.scenes.solids import ellipsoid, merged
 from relaywall.simulate.truth import ground_truth
 
-_ROOMS, _PEOPLE, _BOULDERS = 0.4, 0.08, 0.06
+_ROOMS, _PEOPLE, _BOULDERS = 0.4, 0.08, 0.1
 _LONE_COUNTS, _ROOM_COUNTS = (0.04, 0.58, 0.28, 0.1), (0.04, 0.16, 0.25, 0.3, 0.15, 0.1)
 _LONE_MATERIALS = {"diffuse": 0.5, "glossy": 0.1, "retroreflective": 0.4}
 _NEAREST = 0.15  # of the wall's size

@@ -51,15 +51,14 @@ def draw_rig(pixels: tuple[int, int], rng: np.random.Generator) -> Rig:
         bend = (points[:, :2] / size) ** 2 @ rng.uniform(-0.3, 0.3, 2) * size
         points = points + np.outer(bend - bend.max(), (0, 0, 1))
     elif kind == "array":
-        lasers, sensors = (
-            lattice_points(k, k, size) for k in (rng.integers(6, 13), rng.integers(3, 6))
-        )
-        points, other = lasers.reshape(-1, 1, 3), sensors.reshape(-1, 3) * rng.uniform(0.1, 1)
+        sides = int(rng.integers(6, 13)), int(rng.integers(3, 6))
+        lasers, sensors = (lattice_points(count, count, size).reshape(-1, 3) for count in sides)
+        points, other = lasers[:, None], sensors * rng.uniform(0.1, 1)
     return Rig(kind, Scan(points, points if other is None else other), axis, size)
 
 
 def some_points(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Which points of a lattice are random ones, a coarser lattice, stripes, or lines that cross."""
+    """A mask on a lattice: random points, a coarser lattice, stripes, or lines that cross."""
     places, kept = np.indices(shape), np.zeros(shape, bool)
     while kept.sum() < 40:
         kind = rng.choice(["random", "coarse", "stripes", "lines"], p=[0.5, 0.15, 0.15, 0.2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,9 @@ import numpy as np
 from relaywall.analysis.analysis import Analysis
 from relaywall.analysis.scene import FAINT, THRESHOLD, Scene
 from relaywall.core.capture import Capture
+from relaywall.core.errors import InputError
 from relaywall.core.options import option
+from relaywall.core.scan import Scan
 from relaywall.methods.banded import Banded
 from relaywall.methods.base import Method, Problem, Solution, choices_for_a_network
 from relaywall.methods.layers import Layer, layers_of, with_overlooked
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
 
 Drawing = tuple[np.ndarray, np.ndarray, np.ndarray]
 _SURELY_A_SURFACE = 0.4  # of the brightest pixel
+_USUAL_PIXELS, _PIXELS_A_WAVE = 48, 6
+_ARCHITECTURES = "refiner", "slabs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,22 +55,33 @@ class Learned(Banded):
         limits=(0, 1),
     )
 
-    def network(self) -> Refiner:
+    finer: int | None = option(
+        "count",
+        "learned, with slab weights: image a coarse lattice at this many places a point, each way.",
+        limits=(1, 6),
+    )
+
+    def network(self) -> Any:
         from relaywall.networks.weights import SHIPPED, load_network
 
-        return load_network(self.weights or f"{SHIPPED}learned", ["refiner"])
+        return load_network(self.weights or f"{SHIPPED}learned", _ARCHITECTURES)
 
     def require(self, capture: Capture) -> None:
-        self.network()
+        if self.network().name == "slabs" and self._checks:
+            raise InputError(
+                "The slab network checks its own surfaces. Leave out checked and blend."
+            )
 
     @classmethod
     def suits(cls, options: Mapping[str, Any]) -> bool:
-        return super().suits(options) and has_architecture(options.get("weights"), ("refiner",))
+        return super().suits(options) and has_architecture(options.get("weights"), _ARCHITECTURES)
 
     def scene_choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
         own = choices_for_a_network(scene, capture)
         if self._checks:  # multiband's part is not denoised
             del own["falloff"]
+        if self.network().name == "slabs":
+            own["finer"] = _finer(capture.scan, scene.wavelength)
         return super().scene_choices(scene, capture) | own
 
     def defaults(self, capture: Capture) -> dict[str, Any]:
@@ -90,6 +106,12 @@ class Learned(Banded):
         from relaywall.analysis.agreement import SplitPictures
         from relaywall.methods.support import trust
 
+        if (network := self.network()).name == "slabs":
+            from relaywall.methods.slab_solution import slab_solution
+
+            assert self.merge and self.falloff is not None
+            network = network.to(problem.device)
+            return slab_solution(network, problem, self.merge, self.finer or 1, self.falloff)
         analysis, grid = self.band_analysis(problem), problem.grid
         volume = multiband_volume(analysis, grid)
         plain, plain_depth = front_view(volume, grid, problem.capture.scan)
@@ -163,6 +185,14 @@ class Learned(Banded):
 
         key = analysis, self.weights, "products"
         return problem.analysis.shared(key, lambda: of_half(0) + of_half(1))
+
+
+def _finer(scan: Scan, wavelength: float) -> int:
+    """Towards the pixels that the slab network knows best, as far as the light has such detail."""
+    if not scan.lattice:
+        return 1
+    wanted = math.ceil(_USUAL_PIXELS / max(scan.lattice.order.shape))
+    return max(min(wanted, round(_PIXELS_A_WAVE * scan.spacing / wavelength), 6), 1)
 
 
 def _peak(image: np.ndarray) -> float:

@@ -12,7 +12,13 @@ from relaywall.analysis.field import SLAB, SLICES, Field
 
 # The maps begin with three (x, y) vectors and one (x, y) pair, which a mirror image changes.
 VECTORS, PAIRS = 3, 4
-PLACE, BRIGHTNESS, SIGNIFICANCE, MAPS, FACTS = 8, 9, 10, 32, 10
+_TILTS, _GEOMETRY = slice(0, 2), slice(2, 8)
+# Of the sum of the bands: its brightest place in the slab; its size there, as brightness and over
+# the noise; the gain between those two; and its size in each slice.
+PLACE, BRIGHTNESS, _SIGNIFICANCE, _GAIN, _PROFILE = 8, 9, 10, 11, slice(12, 20)
+# Each band there, over its own peak; the four finest over their noise; and a long one's greatest.
+_BANDS, _BANDS_SIGNIFICANCE, _WIDEST = slice(20, 27), slice(27, 31), 31
+MAPS, FACTS = 32, 10
 _FINE_BANDS = 2  # the others hold nothing finer than two pixels
 _TRUST = (1, 1, 0.8, 0.6, 0.3, 0.15, 0.1)  # of each band in the sum: long waves have wide lobes
 _CLEANEST = 300.0  # a peak over the noise, past which only the scan's own artefacts matter
@@ -46,8 +52,8 @@ class SlabMaps:
         tuned = field.mixed(shares)
         summed = _Band(tuned, field.noise.deviations(shares))
         place = _peak_places(summed.slabs)
-        maps[:, :2] = _tilts(tuned, place, 0.05 * summed.peak * summed.deviations)
-        maps[:, 2:8] = _geometry(field, near + thickness * (np.arange(field.slabs) + 0.5))
+        maps[:, _TILTS] = _tilts(tuned, place, 0.05 * summed.peak * summed.deviations)
+        maps[:, _GEOMETRY] = _geometry(field, near + thickness * (np.arange(field.slabs) + 0.5))
         maps[:, PLACE] = (place - 0.5) / SLICES * 2 - 1
         size = summed.at(place)
         borders = near + thickness * torch.arange(field.slabs + 1.0, device=device)
@@ -56,22 +62,25 @@ class SlabMaps:
         gain = torch.lerp(gains[:-1], gains[1:], (place - 0.5) / SLICES) * summed.deviations
         gain /= _top(size * gain) + 1e-30
         maps[:, BRIGHTNESS] = _compressed(2 * size * gain)
-        maps[:, SIGNIFICANCE] = _compressed(size.clamp_max(_CLEANEST) / 3) / 2
-        maps[:, 11] = (gain * summed.peak + 1e-3).log() / 2
-        maps[:, 12:20] = _compressed(
+        maps[:, _SIGNIFICANCE] = _compressed(size.clamp_max(_CLEANEST) / 3) / 2
+        maps[:, _GAIN] = (gain * summed.peak + 1e-3).log() / 2
+        maps[:, _PROFILE] = _compressed(
             summed.slabs[:, 1:-1] * (5 / summed.peak / summed.deviations[:, None])
         )
         read = _read(bands, place)
-        maps[:, 20:27] = _compressed(read * (3 / peaks[:, None, None]))
-        maps[:, 27:31] = _compressed(read[:, :4].clamp_max(_CLEANEST) / 3) / 2
+        maps[:, _BANDS] = _compressed(read * (3 / peaks[:, None, None]))
+        maps[:, _BANDS_SIGNIFICANCE] = _compressed(read[:, :4].clamp_max(_CLEANEST) / 3) / 2
         widest = bands[3].slabs.amax(1) / bands[3].deviations * (3 / peaks[3])
-        maps[:, 31] = _compressed(_doubled(widest[:, None], place)[:, 0])
+        maps[:, _WIDEST] = _compressed(_doubled(widest[:, None], place)[:, 0])
         return cls(maps, _facts(field, peaks), near, thickness)
 
 
 def significance(maps: Tensor) -> Tensor:
-    """The summed bands' size over their noise, from (..., map, y, x) maps."""
-    return 3 * (2 * maps[..., SIGNIFICANCE, :, :]).expm1()
+    """(slab, y, x): the size over the noise, in the sum of the bands or in a cleaner fine one."""
+    return (
+        3
+        * (2 * torch.maximum(maps[:, _SIGNIFICANCE], maps[:, _BANDS_SIGNIFICANCE].amax(1))).expm1()
+    )
 
 
 def mirrored(maps: Tensor, flips: tuple[bool, bool], is_turned: bool) -> Tensor:

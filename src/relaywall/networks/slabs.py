@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pad, pixel_shuffle, silu
@@ -17,7 +18,7 @@ from torch.nn.functional import interpolate, pad, pixel_shuffle, silu
 from relaywall.analysis.field import SLAB
 from relaywall.core.options import Options, option
 from relaywall.networks.network import Network, channels_last
-from relaywall.networks.slab_maps import BRIGHTNESS, FACTS, MAPS, PLACE
+from relaywall.networks.slab_maps import BRIGHTNESS, FACTS, MAPS, PLACE, SlabMaps, significance
 
 LAYERS, FINER, MULTIPLE = 2, 2, 8
 _CONTEXT, _HEARD = 32, 4
@@ -52,6 +53,26 @@ class Choices(NamedTuple):
 
     logits: Tensor
     depths: Tensor
+
+
+class Drawing(NamedTuple):
+    """One scene's `Layers` as arrays, with `depth` in metres and (x, y, z) last in `normals`.
+
+    `significance` is the size of the light at each surface, over its noise.
+    """
+
+    chance: np.ndarray
+    depth: np.ndarray
+    albedo: np.ndarray
+    normals: np.ndarray
+    significance: np.ndarray
+    image: np.ndarray
+
+
+def finer_axis(axis: np.ndarray) -> np.ndarray:
+    """The middles of the parts that the network cuts each pixel into."""
+    offsets = (np.arange(FINER) + 0.5) / FINER - 0.5
+    return (axis[:, None] + (axis[1] - axis[0]) * offsets).ravel()
 
 
 class _Stack:
@@ -131,7 +152,7 @@ class SlabNetwork(Network):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, maps: Tensor, facts: Tensor, counts: Sequence[int]) -> tuple[Layers, Choices]:
-        """From the (slab, map, y, x) maps of scenes with `counts` slabs, in multiples of 8 pixels."""
+        """From (slab, map, y, x) maps of scenes with `counts` slabs, in multiples of 8 pixels."""
         stack, context, maps = _Stack(counts, maps.device), self.context(facts), channels_last(maps)
         features = self.abstraction(self.stem(maps), context, stack)
         choices = self._choices(maps, features, stack)
@@ -150,6 +171,24 @@ class SlabNetwork(Network):
         return _layers(
             pixel_shuffle(drawn.float(), FINER), depth, slab, seen[0][..., BRIGHTNESS]
         ), choices
+
+    def draw(self, made: SlabMaps) -> Drawing:
+        """On the `finer_axis` of the field's pixels."""
+        rows, columns = made.maps.shape[2:]
+        maps = pad(made.maps, (0, -columns % MULTIPLE, 0, -rows % MULTIPLE))
+        layers = Layers(*(each[0] for each in self(maps, made.facts, [len(maps)])[0]))
+        own = _finer(significance(maps).gather(0, layers.slab[:, ::FINER, ::FINER]))
+        depth = made.near + made.thickness * layers.depth
+        drawn = (
+            layers.logit.sigmoid(),
+            depth,
+            layers.albedo,
+            layers.normals,
+            own,
+            layers.image.clamp(0, 1),
+        )
+        arrays = Drawing(*(k[..., : FINER * rows, : FINER * columns].cpu().numpy() for k in drawn))
+        return arrays._replace(normals=np.moveaxis(arrays.normals, 1, -1))
 
     def _choices(self, maps: Tensor, features: Tensor, stack: _Stack) -> Choices:
         hidden = silu(channels_last(pixel_shuffle(self.coarse(features), 2)) + self.fine(maps))
@@ -184,15 +223,16 @@ def _steps(depth: Tensor, chances: Tensor) -> Tensor:
     return torch.cat([*steps, chances, (chances + 0.01).log() / 3, gap], 1).permute(0, 2, 3, 1)
 
 
-def _layers(drawn: Tensor, depth: Tensor, slab: Tensor, brightness: Tensor) -> Layers:
-    def finer(values: Tensor) -> Tensor:
-        return values.repeat_interleave(FINER, -1).repeat_interleave(FINER, -2)
+def _finer(values: Tensor) -> Tensor:
+    return values.repeat_interleave(FINER, -1).repeat_interleave(FINER, -2)
 
+
+def _layers(drawn: Tensor, depth: Tensor, slab: Tensor, brightness: Tensor) -> Layers:
     logit, shift, albedo, *slopes = drawn[:, :-1].unflatten(1, (_DRAWN, LAYERS)).unbind(1)
     cosine = (1 + slopes[0].square() + slopes[1].square()).rsqrt()
     normals = torch.stack([slopes[0] * cosine, slopes[1] * cosine, -cosine], 2)
-    image = drawn[:, -1] + 0.25 * finer(brightness.float())
-    return Layers(4 * logit, finer(depth) + shift / 3, albedo + 0.4, normals, finer(slab), image)
+    image = drawn[:, -1] + 0.25 * _finer(brightness.float())
+    return Layers(4 * logit, _finer(depth) + shift / 3, albedo + 0.4, normals, _finer(slab), image)
 
 
 def nearest_layer(layers: Layers, values: Tensor, least: float = 0.5) -> Tensor:

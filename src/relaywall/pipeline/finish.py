@@ -26,7 +26,7 @@ def finish(method: Method, problem: Problem, made: Solution | None) -> Reconstru
         fields["normals"] = np.where(np.isnan(depth)[..., None], np.nan, fields["normals"])
     if layers:
         fields["evened"] = evened(depth, layers)
-    if scene:
+    if scene and "surfaces" not in fields:
         fields["surfaces"] = listed_surfaces(image, depth, problem.grid, layers, scene)
     if method.confidence and not analysis.is_empty:
         halves = (solution.halves or _phasor_halves(method, problem))()

@@ -8,7 +8,6 @@ import torch
 
 from relaywall.analysis.bands import Bands, band_grid, used_paths
 from relaywall.analysis.split import Split
-from relaywall.core.capture import Capture
 from relaywall.core.grid import Grid
 from relaywall.datasets.drawing import Example
 from relaywall.datasets.rigs import some_points

@@ -19,7 +19,7 @@ from relaywall.datasets.hidden_scenes import HiddenScene, TrueLayers, draw_scene
 from relaywall.datasets.objects import Objects
 from relaywall.datasets.rigs import PITCH, Rig, draw_rig
 from relaywall.networks.slab_maps import SlabMaps, mirrored
-from relaywall.networks.slabs import FINER
+from relaywall.networks.slabs import FINER, finer_axis
 from relaywall.preprocess.resample import between_paths
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.renderer import render
@@ -42,7 +42,8 @@ class SlabExample(NamedTuple):
     label: str
 
     def to(self, device: torch.device) -> "SlabExample":
-        return SlabExample(*(each.to(device) for each in self[:3]), self.label)
+        maps, facts, truth = (each.to(device) for each in self[:3])
+        return SlabExample(maps, facts, truth, self.label)
 
     def cropped(self, top: int, left: int, side: int) -> "SlabExample":
         maps = self.maps[..., top : top + side, left : left + side]
@@ -55,12 +56,6 @@ class SlabExample(NamedTuple):
         truth = self.truth.flip(axes) * signs[:, None, None]
         truth = truth[:, [0, 1, 3, 2]].mT if is_turned else truth
         return self._replace(maps=mirrored(self.maps, flips, is_turned), truth=truth)
-
-
-def finer_axis(axis: np.ndarray) -> np.ndarray:
-    """The middles of the parts that the network cuts each pixel into."""
-    offsets = (np.arange(FINER) + 0.5) / FINER - 0.5
-    return (axis[:, None] + (axis[1] - axis[0]) * offsets).ravel()
 
 
 def draw_examples(
@@ -86,8 +81,8 @@ def _slabs(rig: Rig, truth: TrueLayers, rng: np.random.Generator) -> Grid:
     seen = truth.depth[np.isfinite(truth.depth)]
     seen = seen if seen.size else rng.uniform(0.3, 1.2, 2) * rig.wall_size
     near, far = np.quantile(seen, (0.005, min(rng.uniform(0.6, 2.5), 1)))
-    before, behind = rng.uniform(2, 30 if rng.random() < _LONG_RANGE else 10, 2) * PITCH
-    near = max(near - before, near / 3)
+    before, behind = rng.uniform(2, 36 if rng.random() < _LONG_RANGE else 10, 2) * PITCH
+    near = max(near - before, near * rng.uniform(0, 0.5))
     far = min(far + behind, near + _MOST_SLABS * SLAB * PITCH)
     return slab_grid(rig.scan, rig.axis, rig.axis, (near, far))
 

@@ -41,7 +41,7 @@ def slab_losses(layers: Layers, choices: Choices, truth: Tensor) -> dict[str, Te
 
 
 def matched(layers: Layers, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each layer's error in pitches to the nearer true surface, and that one's picture and normal."""
+    """Each layer's error in pitches to the nearer true surface, with its picture and normal."""
     first, second = truth.nan_to_num(_FAR)[:, :, None].unbind(1)
     misses = [(layers.depth - each[:, :, 0]).abs() for each in (first, second)]
     own = first.where((misses[0] <= misses[1])[:, :, None], second)

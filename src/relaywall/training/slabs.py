@@ -94,20 +94,17 @@ class SlabTask(Task):
                     each *= SLAB * PITCH
                     each[0, 0] = np.nan  # by which a sheet knows a depth map
                 sheet.add(example.label, shown)
-        metrics = {
-            name: float(np.nanmean([*values, np.nan])) if np.isfinite(values).any() else 0.0
-            for name, values in figures.items()
-        }
+        told = {name: [k for k in values if math.isfinite(k)] for name, values in figures.items()}
+        metrics = {name: sum(values) / (len(values) or 1) for name, values in told.items()}
+        metrics["loss"] = float(np.mean(figures["loss"]))  # which must show if it is not finite
         return Validation(-metrics["loss"], metrics, sheet)
 
     @cached_property
     def _held_out(self) -> list[SlabExample]:
         seeds = track(range(self.options.validation), "Scenes")
         drawn = (self._drawn("validation", np.random.default_rng([1, seed]))[0] for seed in seeds)
-        return [
-            each.cropped(*[(each.maps.shape[-1] - self._side) // 2] * 2, self._side)
-            for each in drawn
-        ]
+        margins = ((each, (each.maps.shape[-1] - self._side) // 2) for each in drawn)
+        return [each.cropped(margin, margin, self._side) for each, margin in margins]
 
     def _drawn(self, split: str, rng: np.random.Generator) -> list[SlabExample]:
         pixels = self._side, int(_LARGEST * self._side)
@@ -115,7 +112,8 @@ class SlabTask(Task):
 
 
 def _run(network: SlabNetwork, examples: list[SlabExample]) -> tuple[Layers, Choices, Tensor]:
-    maps, facts = (torch.cat([each[k].float() for each in examples]) for k in (0, 1))
+    maps = torch.cat([each.maps.float() for each in examples])
+    facts = torch.cat([each.facts for each in examples])
     layers, choices = network(maps, facts, [len(each.maps) for each in examples])
     return layers, choices, torch.stack([each.truth for each in examples])
 

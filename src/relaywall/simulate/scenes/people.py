@@ -8,7 +8,7 @@ from relaywall.simulate.scenes.solids import SIDES, ball, merged, tube
 
 
 def person(style: int, rng: np.random.Generator) -> Mesh:
-    """About 1 high, facing the wall. `style` picks the build and the pose, and `rng` the clothes."""
+    """About 1 high, facing the wall. `style` picks build and pose, and `rng` the clothes."""
     pose = np.random.default_rng(style)
     girth, liveliness = pose.uniform(0.85, 1.35), pose.uniform(0.1, 1)
     shirt, trousers, skin = paint(rng), paint(rng), paint(rng)
@@ -27,7 +27,8 @@ def person(style: int, rng: np.random.Generator) -> Mesh:
         ball(0.8 * hips + 0.2 * neck, girth * np.array([0.088, 0.13 / girth, 0.062]), trousers),
     ]
     for side in SIDES:
-        shoulder, hip = neck + (0.105 * side * girth, -0.03, 0), hips + (0.05 * side, 0, 0)
+        shoulder = np.add(neck, (0.105 * side * girth, -0.03, 0))
+        hip = np.add(hips, (0.05 * side, 0, 0))
         elbow = joint(shoulder, 0.18, (0.35 * side, -1, 0), 1.0)
         hand = joint(elbow, 0.2, (0.2 * side, -1, -0.3), 1.3)
         knee = joint(hip, 0.25, (0.1 * side, -1, -0.1), 0.45)
@@ -37,6 +38,6 @@ def person(style: int, rng: np.random.Generator) -> Mesh:
             tube(elbow, hand, 0.025 * girth, skin, 0.7),
             tube(hip, knee, 0.05 * girth, trousers, 0.7),
             tube(knee, foot, 0.035 * girth, trousers, 0.65),
-            ball(foot + (0, 0, -0.03), (0.027, 0.02, 0.07), trousers, 8),
+            ball(np.add(foot, (0, 0, -0.03)), (0.027, 0.02, 0.07), trousers, 8),
         ]
     return merged(parts)

@@ -36,7 +36,9 @@ def room_around(
         (0.35, corner + across, up, deep),
         (0.1, corner + up, across, deep),
     ]
-    planes = [_plane(*side, rng) for chance, *side in sides if rng.random() < chance]
+    planes = [
+        _plane(at, one, other, rng) for chance, at, one, other in sides if rng.random() < chance
+    ]
     if rng.random() < 0.85:
         behind = _wall_behind(corner + deep, across, up, rng)
         turn = rng.normal(0, (3, 12, 0)) * (rng.random() < 0.5)

@@ -1,0 +1,118 @@
+"""`learned` with the slab network: one field, one pass, and one guard against invention."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+from relaywall.analysis.field import Field, slab_grid
+from relaywall.analysis.view import PIXELS
+from relaywall.core.capture import Capture
+from relaywall.core.depth_maps import connected_parts, resampling
+from relaywall.core.grid import Grid
+from relaywall.core.reconstruction import SeenSurface
+from relaywall.core.scan import Scan
+from relaywall.methods.base import Problem, Solution
+from relaywall.networks.slab_maps import SlabMaps
+from relaywall.networks.slabs import Drawing, SlabNetwork, finer_axis
+from relaywall.preprocess.noise import SIGNIFICANT
+from relaywall.preprocess.resample import downsample
+
+_SQUARE = 1.15  # the network knows only square pixels
+_JUMP = 2.0  # pitches between neighbours, past which they are two surfaces
+_MEASURED = 3.0  # deviations, which a voxel of noise reaches once in 8,000
+_LEAST_LISTED = 4.0  # square pitches: a smaller part is a fragment of another
+
+
+def slab_solution(
+    network: SlabNetwork, problem: Problem, merge: int, finer: int, falloff: float
+) -> Solution:
+    grid, merged = problem.grid, partial(downsample, factor=merge)
+    light, counts = problem.capture, problem.raw.counts
+    if merge > 1:
+        light, counts = merged(light), counts and merged(counts)
+    voxels = slab_grid(light.scan, *_field_axes(light, grid, finer), (grid.z[0], grid.z[-1]))
+    with torch.inference_mode():
+        drawing = network.draw(
+            SlabMaps.of(Field.of(light, counts, voxels, problem.device), falloff)
+        )
+    own = Grid(finer_axis(voxels.x), finer_axis(voxels.y), grid.z)
+    jump = _JUMP * voxels.pitch
+    depths, surfaces = _supported(drawing, own, jump)
+    is_first = np.isfinite(depths[0])
+
+    def nearest(layers: np.ndarray) -> np.ndarray:
+        return np.where(is_first.reshape(is_first.shape + (1,) * (layers.ndim - 3)), *layers)
+
+    front = resampling(nearest(depths), own, grid, jump)
+    depth, normals = front(nearest(depths)), front(nearest(drawing.normals))
+    # Where a surface was refused, its light goes too.
+    is_refused = (drawing.chance > 0.5).any(0) & np.isnan(depths).all(0)
+    image = grid.resampled(drawing.image * ~is_refused, own)
+    hidden = np.where(is_first, depths[1], np.nan)
+    behind = resampling(hidden, own, grid, jump)
+    layers = (depth, image), (behind(hidden), np.fmin(behind(drawing.albedo[1]), image))
+    extra = {
+        "normals": normals / np.linalg.norm(normals, axis=-1, keepdims=True),
+        "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
+        "surfaces": surfaces,
+    }
+    return Solution(_volume(layers, grid), image, depth, extra=extra)
+
+
+def _field_axes(light: Capture, view: Grid, finer: int) -> tuple[np.ndarray, np.ndarray]:
+    """Square pixels over the view, on the scan's own lattice if it has one."""
+    lattice = light.scan.lattice
+    if lattice and max(lattice.pitch) < _SQUARE * min(lattice.pitch):
+        pitches, origins = np.divide(lattice.pitch[::-1], finer), (lattice.x[0], lattice.y[0])
+    else:
+        pitches, origins = np.full(2, _free_pitch(light.scan, view)), (view.x[0], view.y[0])
+    x, y = (
+        _covering(axis, origin, pitch)
+        for axis, origin, pitch in zip((view.x, view.y), origins, pitches, strict=True)
+    )
+    return x, y
+
+
+def _free_pitch(scan: Scan, view: Grid) -> float:
+    """The view's, or for a finer view what the scan's points or the usual pixels allow."""
+    return max(view.pitch, min(scan.spacing, scan.size / (PIXELS - 1)))
+
+
+def _covering(axis: np.ndarray, origin: float, pitch: float) -> np.ndarray:
+    """A falling axis through `origin`, whose pixels hold all of another's."""
+    first, last = np.rint((origin - axis[[0, -1]]) / pitch + (1e-3, -1e-3))
+    return origin - pitch * np.arange(first, max(last, first + 1) + 1)
+
+
+def _supported(
+    drawing: Drawing, own: Grid, jump: float
+) -> tuple[np.ndarray, tuple[SeenSurface, ...]]:
+    """The (layer, y, x) depths of the likely surfaces that have significant light of their own."""
+    from scipy.ndimage import maximum, value_indices
+
+    is_likely = (drawing.chance > 0.5) & (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
+    depths = np.where(is_likely, drawing.depth, np.nan)
+    parts = connected_parts(depths, jump)
+    peaks = np.append(0, maximum(drawing.significance, parts, np.arange(1, parts.max() + 1)))
+    parts[peaks[parts] < SIGNIFICANT] = 0
+    least, surfaces = _LEAST_LISTED * (jump / _JUMP / own.pitch) ** 2, []
+    for number, (layer, row, column) in value_indices(parts, ignore_value=0).items():
+        if len(row) >= least:
+            points = np.stack([own.x[column], own.y[row], depths[layer, row, column]], 1)
+            middle = np.linalg.norm(points - np.median(points, 0), axis=1).argmin()
+            place, low, high = (
+                tuple(k.tolist()) for k in (points[middle], points.min(0), points.max(0))
+            )
+            surfaces.append(SeenSurface(place, low, high, float(peaks[number])))
+    return np.where(parts > 0, depths, np.nan), tuple(sorted(surfaces, key=lambda k: k.place[2]))
+
+
+def _volume(layers: tuple[tuple[np.ndarray, np.ndarray], ...], grid: Grid) -> np.ndarray:
+    """Each layer's brightness, in the slice of its depth."""
+    volume = np.zeros(grid.shape, np.float32)
+    for depth, brightness in reversed(layers):
+        rows, columns = np.nonzero(np.isfinite(depth))
+        slices = np.rint(np.interp(depth[rows, columns], grid.z, np.arange(len(grid.z))))
+        volume[slices.astype(int), rows, columns] = brightness[rows, columns].clip(0)
+    return volume
