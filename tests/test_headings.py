@@ -56,6 +56,7 @@ def test_a_mark_that_could_be_either_is_named(text):
     ("heading", "value", "place"),
     [
         ("Total counts", lambda k, row: row.sum(), 256),
+        ("row", lambda k, row: k, 0),
         ("sum", lambda k, row: row.sum(), 0),
         ("timestamp", lambda k, row: 1.7e9 + k * k, 0),
         ("time (s)", lambda k, row: 0.5 * k, 0),
@@ -87,6 +88,14 @@ def test_a_slip_just_below_the_headings_is_not_taken_for_them():
 def test_a_heading_over_an_empty_column_changes_nothing():
     lines = np.c_[POINTS.reshape(-1, 3)[:, :2], ROWS]
     assert_is_the_capture(table(["x", "y", *BINS, "remark"], *lines), **FLAT)
+
+
+def test_the_description_that_info_offers_takes_only_the_light(command):
+    lines = np.c_[POINTS.reshape(-1, 3)[::-1, :2], ROWS[::-1], ROWS[::-1].sum(1)]
+    offer = command("info", table(["x", "y", *BINS, "total"], *lines))[1]
+    filled = offer.replace("?ps", "32ps").replace("?cm", "1m,80cm").replace('"?", "?"', "6, 10")
+    Path("capture.toml").write_text(filled)
+    assert_is_the_capture("capture.toml")
 
 
 def test_bins_sorted_as_words_are_named():

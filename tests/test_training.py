@@ -197,6 +197,7 @@ SMALLEST = {
         for each in ("features = 1", "stride = 2", 'propagator = "lct"', 'propagator = "learned"')
     ],
     "lfe_bands": [f"{ON_SCENES}network.width = 4\nnetwork.views = true\ntask.tilted = 1"],
+    "slabs": ["network.width = 4\ntask = {pixels = 16, validation = 1, memory = 1, reuse = 1}"],
     "unet3d": [f"{ON_SCENES}network.side = 32\nnetwork.channels = 2"],
     "denoiser": [f"{ON_SCENES}network.levels = 4"],
     "refiner": [f"{ON_SCENES}task.count = 2\nnetwork.width = 4"],

@@ -41,13 +41,15 @@ def slab_grid(scan: Scan, x: np.ndarray, y: np.ndarray, depths: tuple[float, flo
 class Field:
     """The (2, kz, ky, kx) real and imaginary `spectrum` of the phasor field on a `slab_grid`.
 
-    Along the wall it is a cosine transform, since a Fourier transform would draw a frame.
+    Along the wall it is a cosine transform, since a Fourier transform would draw a frame. The
+    light was divided by `scale`, to stay within single precision.
     """
 
     scan: Scan
     grid: Grid
     spectrum: Tensor
     noise: FieldNoise
+    scale: float
     _first: int  # the grid's first slice, among those that were transformed
 
     @classmethod
@@ -81,7 +83,7 @@ class Field:
         spectrum = (in_depth @ parts).view(2, size, *grid.shape[1:])
         rows, columns = (_cosines(count, count, 1, spectrum) for count in grid.shape[1:])
         noise = FieldNoise.of(variance, scale, light, grid, wave, is_aliased)
-        return cls(scan, grid, rows.T @ (spectrum @ columns), noise, before)
+        return cls(scan, grid, rows.T @ (spectrum @ columns), noise, scale, before)
 
     @property
     def slabs(self) -> int:

@@ -6,7 +6,8 @@ from functools import partial
 
 from relaywall.core.errors import RelaywallError
 from relaywall.io.array_choice import by_size
-from relaywall.io.containers import Container
+from relaywall.io.axes import axes_in_a_tiff
+from relaywall.io.containers import Container, text
 from relaywall.io.sources import UndescribedError
 from relaywall.io.wall_points import is_points
 
@@ -28,9 +29,11 @@ def offered_description(error: UndescribedError) -> list[str]:
     ]
     if file.photons:
         return [*lines, *_timing(file), 'lattice = ["?", "?"]  # rows, columns', *_wall(None)]
-    entry = file.entry(name := by_size(file)[0])
+    name = "array" if file.kind.endswith(text.KIND) else by_size(file)[0]  # a table's light alone
+    entry = file.entry(name)
     shape = entry.shape[1:] if file.timing else entry.squeezed().shape
     axes, points = _guessed_axes(file, name, shape)
+    axes = list(axes_in_a_tiff(entry.axes) or axes)
     lines += [
         f"histograms = {_quoted(name)}",
         f'axes = {_quoted(axes)}  # check the order for {shape}; a minus flips, like "-row"',

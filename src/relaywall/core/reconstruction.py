@@ -54,8 +54,8 @@ class Reconstruction:
     `confidence`, from 0 to 1, says where the picture is repeatable and explains the light.
     `surfaces` lists the parts of the depth map, nearest first. Where they lie at separate depths,
     `evened` is their (y, x) picture with each depth scaled to its own peak. A lidar's result
-    has `measured`: 1 where a beam ended on the surface, and 0 where that is inferred.
-    `surface` and `dlct` give (y, x, 3) `normals`: unit, towards the wall, and NaN off the surface.
+    and the slab network's have `measured`: 1 where a pixel has light of its own, and 0 where it is
+    inferred. Any (y, x, 3) `normals` are unit, towards the wall, and NaN off the surface.
     """
 
     image: np.ndarray = _array("y", "x")

@@ -19,11 +19,13 @@ from relaywall.simulate.mesh import Mesh, bounds, place
 from relaywall.simulate.patterns import make_scan
 from relaywall.simulate.renderer import render
 from relaywall.simulate.scenes.library import SPLITS, Item
+from relaywall.simulate.scenes.rooms import room_around
 from relaywall.simulate.truth import Truth, ground_truth
 
 _TRIES = 20
 _NEAREST = 0.05
 _FLAT_TURN = 25
+_FLOOR = 0.55  # of the wall's size below its middle, unless an object reaches lower
 Made = TypeVar("Made")
 
 
@@ -90,6 +92,10 @@ class SceneSource:
         for item in items:
             behind = bounds(meshes)[1, 2] if meshes else None
             meshes += self._posed(item, setup["wall_size"], behind, rng)
+        if (share := values.get("scene.room")) and rng.random() < share:
+            lowest = bounds(meshes)[0, 1] if meshes else 0
+            floor = min(lowest, -_FLOOR * setup["wall_size"])
+            meshes += room_around(meshes, setup["wall_size"], floor, rng)
         time = TimeAxis(setup["bin_width"], setup["bins"])
         if meshes and bounds(meshes)[1, 2] > time.paths[-1] / 2:
             raise InputError("An object reaches past the last time bin. Use more or wider bins.")

@@ -35,6 +35,7 @@ _FIXED = {
     **{f"count.{split}": _key("count", 0, 0, 1e8) for split in SPLITS},
     "scene.empty": _key("number", 0.03),
     "scene.second_object": _key("number", 0.2),
+    "scene.room": _key("number", None),
     "scene.stretch": _key("number", None),
     "scene.up": _key("choice", "y", choices="yz"),
 }

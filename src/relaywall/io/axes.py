@@ -16,7 +16,7 @@ def usual_axes(
 ) -> tuple[str, ...]:
     shape, time = file.entry(name).squeezed().shape, None
     wall = ["row", "column"] if len(shape) == 3 and not description.lists_points else ["point"] * 2
-    if stated := _stated_in_a_tiff(file.entry(name).axes, description):
+    if stated := axes_in_a_tiff(file.entry(name).axes, description.lists_points):
         return stated
     if file.timing:
         time = len(shape) - 1
@@ -39,10 +39,10 @@ def usual_axes(
     )
 
 
-def _stated_in_a_tiff(letters: str, description: Description) -> tuple[str, ...] | None:
+def axes_in_a_tiff(letters: str, are_points: bool = False) -> tuple[str, ...] | None:
     """H is a lifetime histogram's bins. T is time, or beside H the frames."""
     names = {"Y": "row", "X": "column", "H": "time", "T": "frame" if "H" in letters else "time"}
-    names |= dict.fromkeys("XY" * description.lists_points, "point")
+    names |= dict.fromkeys("XY" * are_points, "point")
     is_whole = {*"XY"} < {*letters} <= names.keys()
     return tuple(names[each] for each in letters) if is_whole else None
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relaywall.core.errors import InputError
+from relaywall.core.lattice import TOLERANCE
 from relaywall.core.units import LENGTHS, LIGHT_SPEED, TIMES
 from relaywall.io.containers import Container
 from relaywall.io.containers.labels import PLACES, Label
@@ -42,6 +43,8 @@ def with_labels(
         part = slice(*description.rows)
         of_points = [dataclasses.replace(each, values=each.values[part]) for each in of_points]
     places = [each for each in of_points if each.role in PLACES]
+    if len(places) == 1 and rises_evenly(places[0].values):  # a mere count, like "row" or "line"
+        places = []
     if places and description.lattice and description.wall_size:
         return _in_their_order(places, description, file, sources)
     for label in (each for each in of_points if each.role == "index"):
@@ -91,9 +94,10 @@ def _in_their_order(
     assert description.lattice and description.axes
     if len(places[0].values) != math.prod(description.lattice):
         return description  # reading the histograms names both counts
-    for height in (each for each in places if each.role == "z" and np.ptp(each.values)):
+    flat = TOLERANCE * max(np.ptp(each.values) for each in places)
+    for height in (each for each in places if each.role == "z" and np.ptp(each.values) > flat):
         raise _not_the_lattice([height], description, file)
-    places = [each for each in places if np.ptp(each.values)]
+    places = [each for each in places if each.role != "z" and np.ptp(each.values)]
     wall = [axis.lstrip("-") for axis in description.axes if axis.lstrip("-") in _LATTICE_AXIS]
     is_turned = bool(wall) and _LATTICE_AXIS[wall[0]] == 1
     orders = (
@@ -165,7 +169,8 @@ def _require_extent(
 def _not_the_lattice(
     places: Sequence[Label], description: Description, file: Container
 ) -> InputError:
-    listed = " Or take the points as listed: --laser x,y,0m --sensor x,y,0m --point-scale 1m."
+    points = "x,y,z" if file.has("z") else "x,y,0m"
+    listed = f" Or take them as listed: --laser {points} --sensor {points}, with --point-scale."
     return InputError(
         f"{file.path}: by {' and '.join(each.name for each in places)}, the points are not a flat, "
         f"even lattice of {description.lattice} in the order described. Correct --lattice, and "

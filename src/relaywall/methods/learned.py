@@ -37,7 +37,8 @@ _ARCHITECTURES = "refiner", "slabs"
 class Learned(Banded):
     """Image, depth and mask from a U-Net on the bands. The volume is multiband's, scaled to match.
 
-    With `checked`, the image is blend * network + (1 - blend) * multiband.
+    With `checked`, the image is blend * network + (1 - blend) * multiband. Weights of the slab
+    network give normals too, and a volume of the nearest surface and of one behind it.
     """
 
     name = "learned"
@@ -67,10 +68,13 @@ class Learned(Banded):
         return load_network(self.weights or f"{SHIPPED}learned", _ARCHITECTURES)
 
     def require(self, capture: Capture) -> None:
-        if self.network().name == "slabs" and self._checks:
+        is_slabs = self.network().name == "slabs"
+        if is_slabs and self._checks:
             raise InputError(
                 "The slab network checks its own surfaces. Leave out checked and blend."
             )
+        if self.finer and not is_slabs:
+            raise InputError("finer is for slab weights. Leave it out, or give shipped:slabs.")
 
     @classmethod
     def suits(cls, options: Mapping[str, Any]) -> bool:

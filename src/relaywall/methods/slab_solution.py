@@ -1,5 +1,6 @@
 """`learned` with the slab network: one field, one pass, and one guard against invention."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -14,9 +15,9 @@ from relaywall.core.reconstruction import SeenSurface
 from relaywall.core.scan import Scan
 from relaywall.methods.base import Problem, Solution
 from relaywall.networks.slab_maps import SlabMaps
-from relaywall.networks.slabs import Drawing, SlabNetwork, finer_axis
+from relaywall.networks.slabs import FINER, Drawing, SlabNetwork, finer_axis
 from relaywall.preprocess.noise import SIGNIFICANT
-from relaywall.preprocess.resample import downsample
+from relaywall.preprocess.resample import downsample, rebin
 
 _SQUARE = 1.15  # the network knows only square pixels
 _JUMP = 2.0  # pitches between neighbours, past which they are two surfaces
@@ -27,15 +28,17 @@ _LEAST_LISTED = 4.0  # square pitches: a smaller part is a fragment of another
 def slab_solution(
     network: SlabNetwork, problem: Problem, merge: int, finer: int, falloff: float
 ) -> Solution:
-    grid, merged = problem.grid, partial(downsample, factor=merge)
-    light, counts = problem.capture, problem.raw.counts
-    if merge > 1:
-        light, counts = merged(light), counts and merged(counts)
+    grid, cleaned = problem.grid, problem.analysis.cleaned
+
+    def merged(capture: Capture) -> Capture:
+        return downsample(capture, merge) if merge > 1 else capture
+
+    light, counts = merged(problem.capture), problem.raw.counts and merged(problem.raw.counts)
     voxels = slab_grid(light.scan, *_field_axes(light, grid, finer), (grid.z[0], grid.z[-1]))
+    field_of = partial(Field.of, grid=voxels, device=problem.device)
     with torch.inference_mode():
-        drawing = network.draw(
-            SlabMaps.of(Field.of(light, counts, voxels, problem.device), falloff)
-        )
+        maps = SlabMaps.of(field_of(light, counts), falloff)
+        drawing = network.draw(maps)
     own = Grid(finer_axis(voxels.x), finer_axis(voxels.y), grid.z)
     jump = _JUMP * voxels.pitch
     depths, surfaces = _supported(drawing, own, jump)
@@ -57,7 +60,27 @@ def slab_solution(
         "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
         "surfaces": surfaces,
     }
+    if cleaned.given.is_colour:
+        channels = merged(rebin(cleaned.in_colour(), problem.rebin))
+        stand_in = channels.grey()  # all channels must be weighted alike
+        fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
+        hues = np.stack([grid.resampled(k, voxels) for k in _hues(fields, maps, drawing)], -1)
+        extra["colour"] = image[..., None] * hues / hues.max(-1, keepdims=True).clip(1e-30)
     return Solution(_volume(layers, grid), image, depth, extra=extra)
+
+
+def _hues(fields: Iterable[Field], maps: SlabMaps, drawing: Drawing) -> Iterator[np.ndarray]:
+    """Each channel's (y, x) light on the likelier surface. The network sees only their sum."""
+    from scipy.ndimage import gaussian_filter
+
+    is_behind = (drawing.chance[0] < 0.5) & (drawing.chance[1] > drawing.chance[0])
+    depth = np.where(is_behind, drawing.depth[1], drawing.depth[0])[::FINER, ::FINER]
+    for field in fields:
+        z = field.grid.z
+        slices = np.rint(np.interp(depth, z, np.arange(len(z)))).astype(int)
+        parts = field.mixed(maps.shares).cpu().numpy()
+        sizes = np.hypot(*np.take_along_axis(parts, slices[None, None], 1)[:, 0])
+        yield gaussian_filter(sizes * field.scale, 1)
 
 
 def _field_axes(light: Capture, view: Grid, finer: int) -> tuple[np.ndarray, np.ndarray]:

@@ -30,13 +30,15 @@ _HALF_TRUSTED = 30.0  # the signal's power over the noise's at which a band has 
 class SlabMaps:
     """(slab, map, y, x) `maps` and (slab, fact) `facts`.
 
-    Depths are counted in slabs: 0 is `near`, in metres, and each is `thickness` deep.
+    Depths are counted in slabs: 0 is `near`, in metres, and each is `thickness` deep. The bands
+    were summed by their `shares`.
     """
 
     maps: Tensor
     facts: Tensor
     near: float
     thickness: float
+    shares: Tensor
 
     @classmethod
     def of(cls, field: Field, falloff: float) -> "SlabMaps":
@@ -72,7 +74,7 @@ class SlabMaps:
         maps[:, _BANDS_SIGNIFICANCE] = _compressed(read[:, :4].clamp_max(_CLEANEST) / 3) / 2
         widest = bands[3].slabs.amax(1) / bands[3].deviations * (3 / peaks[3])
         maps[:, _WIDEST] = _compressed(_doubled(widest[:, None], place)[:, 0])
-        return cls(maps, _facts(field, peaks), near, thickness)
+        return cls(maps, _facts(field, peaks), near, thickness, shares)
 
 
 def significance(maps: Tensor) -> Tensor:

@@ -128,7 +128,7 @@ def _exposed(
         made = SlabMaps.of(Field.of(cleaned, counts, grid, torch.device("cpu")), told)
     label = f"{'room' if scene.is_room else 'lone'}, {rig.kind}"
     return SlabExample(
-        made.maps.half(), made.facts.clone(), _targets(truth, made, told - falloff), label
+        made.maps.half(), made.facts.clone(), targets(truth, made, told - falloff), label
     )
 
 
@@ -157,7 +157,7 @@ def _recorded(
     return cleaned, None if rng.random() < _NOT_COUNTS else counts
 
 
-def _targets(truth: TrueLayers, made: SlabMaps, excess: float) -> Tensor:
+def targets(truth: TrueLayers, made: SlabMaps, excess: float) -> Tensor:
     """The picture follows the falloff that the network was told, which exceeds the true one."""
     depth = (truth.depth - made.near) / made.thickness
     is_outside = (depth < 0) | (depth >= len(made.maps))

@@ -12,7 +12,7 @@ import numpy as np
 from relaywall.io.containers.labels import PLACES, Label, role_of
 from relaywall.io.containers.table import Heading
 
-_SIGN = r"(?:(?<![^_= ])-|(?<=\b[xy])-|(?<=_[xy])-)?"  # elsewhere a dash only parts two words
+_SIGN = r"(?:(?<![^_= ])-)?"  # after a letter or a digit, a dash only parts two words
 DECIMAL, _WHOLE = re.compile(rf"{_SIGN}\d+(?:\.\d+)?"), re.compile(rf"{_SIGN}\d+")
 # Dates and times of day order files, but have no even steps.
 _CLOCK = re.compile(r"(?<!\d)(?:\d{4}([-_.])\d\d\1\d\d|\d\d([-.:])\d\d\2\d\d|[12]\d{7,})[\d_.t-]*")
