@@ -1,4 +1,4 @@
-"""A depth map as triangles, and its normals."""
+"""A depth map as voxels or triangles, and its normals."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,15 @@ import numpy as np
 from relaywall.core.grid import Grid
 
 STEEPEST = 5.0  # slope; a step that is steeper is a jump from one surface to another
+
+
+def sliced(depth: np.ndarray, brightness: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """A (z, y, x) volume with each pixel's brightness in the slice nearest its depth."""
+    volume = np.zeros((len(z), *depth.shape), np.float32)
+    rows, columns = np.nonzero(np.isfinite(depth))
+    slices = np.rint(np.interp(depth[rows, columns], z, np.arange(len(z))))
+    volume[slices.astype(int), rows, columns] = brightness[rows, columns]
+    return volume
 
 
 def triangulated(depth: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from relaywall.core.depth_maps import normals_of
+from relaywall.core.depth_maps import normals_of, sliced
 from relaywall.core.errors import InputError
 
 GRID_AXES = ("x", "y", "z")
@@ -107,13 +107,7 @@ class Reconstruction:
 
     def voxels(self) -> np.ndarray:
         """The volume; or where a method makes none, each pixel's brightness at its depth."""
-        if self.volume is not None:
-            return self.volume
-        volume = np.zeros((len(self.z), *self.image.shape), np.float32)
-        rows, columns = np.nonzero(np.isfinite(self.depth))
-        slices = np.rint(np.interp(self.depth[rows, columns], self.z, np.arange(len(self.z))))
-        volume[slices.astype(int), rows, columns] = self.image[rows, columns]
-        return volume
+        return sliced(self.depth, self.image, self.z) if self.volume is None else self.volume
 
     def _repr_png_(self) -> bytes:
         from relaywall.view.notebook import png

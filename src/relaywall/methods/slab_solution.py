@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import torch
 from relaywall.analysis.field import Field, slab_grid
 from relaywall.analysis.view import PIXELS
 from relaywall.core.capture import Capture
-from relaywall.core.depth_maps import connected_parts, resampling
+from relaywall.core.depth_maps import connected_parts, resampling, sliced
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import SeenSurface
 from relaywall.core.scan import Scan
@@ -39,6 +40,21 @@ def slab_solution(
     with torch.inference_mode():
         maps = SlabMaps.of(field_of(light, counts), falloff)
         drawing = network.draw(maps)
+    volume, image, depth, extra = _front_view(drawing, voxels, grid)
+    if cleaned.given.is_colour:
+        channels = merged(rebin(cleaned.in_colour(), problem.rebin))
+        stand_in = channels.grey()  # all channels must be weighted alike
+        fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
+        hues = np.stack([grid.resampled(k, voxels) for k in _hues(fields, maps, drawing)], -1)
+        hues /= hues.max(-1, keepdims=True).clip(1e-30)
+        extra["colour"] = image[..., None] * hues
+    return Solution(volume, image, depth, extra=extra)
+
+
+def _front_view(
+    drawing: Drawing, voxels: Grid, grid: Grid
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    """Volume, image, depth and the rest of a result, from the network's pixels onto the view's."""
     own = Grid(finer_axis(voxels.x), finer_axis(voxels.y), grid.z)
     jump = _JUMP * voxels.pitch
     depths, surfaces = _supported(drawing, own, jump)
@@ -54,19 +70,14 @@ def slab_solution(
     image = grid.resampled(drawing.image * ~is_refused, own)
     hidden = np.where(is_first, depths[1], np.nan)
     behind = resampling(hidden, own, grid, jump)
-    layers = (depth, image), (behind(hidden), np.fmin(behind(drawing.albedo[1]), image))
+    hidden_light = np.fmin(behind(drawing.albedo[1]), image)
+    volume = np.maximum(sliced(depth, image, grid.z), sliced(behind(hidden), hidden_light, grid.z))
     extra = {
         "normals": normals / np.linalg.norm(normals, axis=-1, keepdims=True),
         "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
         "surfaces": surfaces,
     }
-    if cleaned.given.is_colour:
-        channels = merged(rebin(cleaned.in_colour(), problem.rebin))
-        stand_in = channels.grey()  # all channels must be weighted alike
-        fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
-        hues = np.stack([grid.resampled(k, voxels) for k in _hues(fields, maps, drawing)], -1)
-        extra["colour"] = image[..., None] * hues / hues.max(-1, keepdims=True).clip(1e-30)
-    return Solution(_volume(layers, grid), image, depth, extra=extra)
+    return volume.clip(0), image, depth, extra
 
 
 def _hues(fields: Iterable[Field], maps: SlabMaps, drawing: Drawing) -> Iterator[np.ndarray]:
@@ -129,13 +140,3 @@ def _supported(
             )
             surfaces.append(SeenSurface(place, low, high, float(peaks[number])))
     return np.where(parts > 0, depths, np.nan), tuple(sorted(surfaces, key=lambda k: k.place[2]))
-
-
-def _volume(layers: tuple[tuple[np.ndarray, np.ndarray], ...], grid: Grid) -> np.ndarray:
-    """Each layer's brightness, in the slice of its depth."""
-    volume = np.zeros(grid.shape, np.float32)
-    for depth, brightness in reversed(layers):
-        rows, columns = np.nonzero(np.isfinite(depth))
-        slices = np.rint(np.interp(depth[rows, columns], grid.z, np.arange(len(grid.z))))
-        volume[slices.astype(int), rows, columns] = brightness[rows, columns].clip(0)
-    return volume
