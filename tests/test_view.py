@@ -1,5 +1,6 @@
 """The web page, in a real browser; the comparison figure; and notebooks."""
 
+import dataclasses
 import io
 import re
 
@@ -12,6 +13,7 @@ from scenes import TIME, counted_ell, ell, scans
 
 import relaywall
 from relaywall.methods.registry import QUICK
+from relaywall.view.overview import write_overview
 
 CAPTURE = counted_ell()
 CANVASES = "volume", "image", "depth", "slices", "light"
@@ -154,6 +156,22 @@ def test_another_capture_is_never_shown_as_a_results_own(command, tmp_path):
     assert command("view", "out", "--capture", "moved.h5")[0] == 0
     status, _, errors = command("view", "out", "--capture", "other.h5")
     assert status == 1 and "not made from other.h5" in errors
+
+
+def test_an_inferred_depth_is_pale_on_the_page_and_in_the_overview(command, opened):
+    plain = relaywall.reconstruct(CAPTURE, "fk")
+    depth, measured = np.full(plain.image.shape, 0.5), np.ones(plain.image.shape)
+    pale = []
+    for rows in (0, len(measured) // 2):
+        measured[:rows] = 0
+        result = dataclasses.replace(plain, depth=depth, measured=measured)
+        relaywall.save_result(result, f"{rows}.h5")
+        assert command("view", f"{rows}.h5", "--out", f"{rows}.html")[0] == 0
+        write_overview(result, "", f"{rows}.png", dpi=60)
+        shown = picture(opened(f"{rows}.html"), "depth"), matplotlib.image.imread(f"{rows}.png")
+        veiled = 0.65 + 0.35 * np.array(matplotlib.colormaps["viridis_r"](0.5)[:3])
+        pale.append([(np.abs(each[..., :3] - veiled).max(-1) < 0.02).sum() for each in shown])
+    assert max(pale[0]) < 200 and min(pale[1]) > 5000
 
 
 def test_markup_in_a_name_or_a_note_stays_text(command, opened, tmp_path):

@@ -13,12 +13,14 @@ from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.signature import signature
 from relaywall.view.panels import (
     PNG_METADATA,
+    VEIL,
     depth_colours,
     draw,
     draw_front,
     draw_map,
     edges,
     greys,
+    inferred,
     shaded,
 )
 
@@ -66,6 +68,9 @@ def write_overview(
     for axes, (name, unit, values, colours) in zip(others, maps, strict=False):
         shown = draw_map(axes, name, values, result, *colours)
         figure.colorbar(shown, axes.inset_axes((1.04, 0, 0.05, 1)), label=unit)
+    if (is_inferred := inferred(result)).any():
+        veil = is_inferred[..., None] * np.array([1, 1, 1, VEIL])
+        draw_map(others[0], "Depth, pale where inferred", veil, result, *greys(result))
     # Equal boxes and true proportions: the depth axis grows past the volume to fill its box.
     for axes in (top, side):
         axes.set(box_aspect=shape, adjustable="datalim", facecolor="black")

@@ -21,7 +21,7 @@ from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.signature import signature
 from relaywall.preprocess.resample import crop, rebin
 from relaywall.preprocess.wall import as_seen_from_wall
-from relaywall.view.panels import depth_colours, edges, shaded
+from relaywall.view.panels import VEIL, depth_colours, edges, inferred, shaded
 
 _MOST_VOXELS = (256, 128, 128)
 _MOST_CELLS, _MOST_TIMES = 64, 256
@@ -67,6 +67,7 @@ def write_page(
         "image": _packed(levels(result.image)),
         "colour": None if result.colour is None else _packed(levels(result.colour)),
         "depth": _packed(result.depth.astype("<f4")),
+        "veil": _packed((255 * VEIL * inferred(result)).astype(np.uint8)),
         "shaded": None if result.normals is None else _packed(levels(shaded(result.normals))),
         "normals": None if result.normals is None else _packed(result.normals.astype("<f4")),
         "maps": {name: _packed(each.astype("<f4")) for name, each in result.maps().items()},
@@ -92,6 +93,7 @@ def write_page(
         title=html.escape(title),
         summary=html.escape(summary),
         verdict="" if result.found else _NOTHING,
+        depth="Depth, pale where inferred" if inferred(result).any() else "Depth",
         volume="Volume"
         if result.volume is not None
         else "Surface in 3-D: this method makes no volume",

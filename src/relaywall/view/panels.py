@@ -10,6 +10,7 @@ from relaywall.core.reconstruction import Reconstruction
 from relaywall.core.signature import signature
 
 PNG_METADATA = {"Software": signature("result")}
+VEIL = 0.65  # the share of white in the colour of an inferred depth
 Side = tuple[str, np.ndarray]
 
 
@@ -53,6 +54,11 @@ def draw_front(axes: Axes, title: str, result: Reconstruction) -> None:
 def shaded(normals: np.ndarray) -> np.ndarray:
     """A white surface under a lamp above the viewer's left, from 0 to 1; black where none is."""
     return np.nan_to_num(0.1 + 0.9 * (normals @ (0.42, 0.5, -0.757)).clip(0))
+
+
+def inferred(result: Reconstruction) -> np.ndarray:
+    """The pixels of a surface that a network drew without light of their own."""
+    return np.isfinite(result.depth) & (result.measured is not None and result.measured < 0.5)
 
 
 def greys(result: Reconstruction) -> tuple[Colormap, Normalize]:

@@ -26,7 +26,7 @@ function follow(id, update) {
 }
 
 async function showPictures(depth) {
-  const [image, colour, shaded] = await Promise.all([content.image, content.colour, content.shaded].map((each) => unpack(each)));
+  const [image, colour, shaded, veil] = await Promise.all(["image", "colour", "shaded", "veil"].map((name) => unpack(content[name])));
   const normals = await unpack(content.normals, Float32Array);
   const maps = await Promise.all(
     Object.entries(content.maps).map(async ([name, map]) => [name, await unpack(map, Float32Array)]),
@@ -45,6 +45,7 @@ async function showPictures(depth) {
       const [pen, [left, top, width, height]] = ([, box] = showMap(id, image.shape, colourAt));
       if (id === "depth") {
         const write = labeller(pen);
+        pen.drawImage(bitmap(columns, rows, (i) => (veil[i] << 24) | 0xffffff), ...box);
         pen.drawImage(bitmap(1, 256, (i) => viridis[255 - i]), left + width + 8, top, 14, height);
         write("z (m)", left + width + 40, top - 24);
         for (const [text, share] of ticks([far, near])) write(text, left + width + 50, top + share * height);
