@@ -11,10 +11,10 @@ from relaywall.datasets.objects import Objects
 from relaywall.simulate.mesh import Mesh, bounds, place
 from relaywall.simulate.scenes.people import person
 from relaywall.simulate.scenes.rooms import room_around
-from relaywall.simulate.scenes.solids import ellipsoid, merged
+from relaywall.simulate.scenes.rounded import boulder, bowl, pipe
 from relaywall.simulate.truth import ground_truth
 
-_ROOMS, _PEOPLE, _BOULDERS = 0.4, 0.08, 0.1
+_ROOMS, _PEOPLE, _BOULDERS, _HOLLOWS = 0.4, 0.08, 0.08, 0.11
 _LONE_COUNTS, _ROOM_COUNTS = (0.04, 0.58, 0.28, 0.1), (0.04, 0.16, 0.25, 0.3, 0.15, 0.1)
 _LONE_MATERIALS = {"diffuse": 0.5, "glossy": 0.1, "retroreflective": 0.4}
 _NEAREST = 0.15  # of the wall's size
@@ -84,12 +84,15 @@ def _moved(mesh: Mesh, shift: Sequence[float], dimming: float, material: str) ->
 
 
 def _thing(objects: Objects, split: str, rng: np.random.Generator) -> tuple[list[Mesh], bool]:
-    """Its meshes, and whether it is flat. Half are of one colour, as painted targets are."""
+    """Its meshes, and whether it must face the wall. Half the rest are painted in one colour."""
     choice, style, is_flat = rng.random(), int(rng.integers(*_STYLES[split])), False
     if choice < _PEOPLE:
         meshes = [person(style, rng)]
     elif choice < _PEOPLE + _BOULDERS:
-        meshes = [_boulder(np.random.default_rng(style))]
+        meshes = [boulder(np.random.default_rng(style))]
+    elif choice < _PEOPLE + _BOULDERS + _HOLLOWS:
+        make = pipe if rng.random() < 0.75 else bowl
+        meshes, is_flat = [make(np.random.default_rng(style))], rng.random() < 0.7
     else:
         item = objects.pick(split, rng)
         meshes, is_flat = item.make(rng), item.flat
@@ -97,13 +100,6 @@ def _thing(objects: Objects, split: str, rng: np.random.Generator) -> tuple[list
         plain = np.full(3, rng.uniform(0.4, 0.9))
         meshes = [dataclasses.replace(mesh, colours=plain, texture=None) for mesh in meshes]
     return meshes, is_flat
-
-
-def _boulder(rng: np.random.Generator) -> Mesh:
-    """Rounded lumps, like a statue's or an animal's."""
-    count = rng.integers(1, 7)
-    axes = np.linalg.qr(rng.normal(size=(count, 3, 3)))[0] * rng.uniform(0.1, 0.5, (count, 3, 1))
-    return merged([ellipsoid(rng.normal(0, 0.22, 3), each, np.full(3, 0.7), 24) for each in axes])
 
 
 def true_layers(scene: HiddenScene, x: np.ndarray, y: np.ndarray) -> TrueLayers:
