@@ -27,6 +27,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/streaming.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/networks.py
+	$(BIN)/python benchmarks/slabs.py
 
 gpu: .venv/installed
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA device.')"

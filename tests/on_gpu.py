@@ -18,6 +18,7 @@ from test_training import SCENES, SMALLEST
 import relaywall
 from relaywall.core.devices import choose_device
 from relaywall.core.errors import DeviceFullError
+from relaywall.methods.learned import Learned
 from relaywall.methods.registry import METHODS, QUICK
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.mesh import place
@@ -95,7 +96,7 @@ def test_an_operator_takes_about_the_memory_that_it_asks_for(kind, peak, monkeyp
     assert taken < max(asked) < 5 * taken
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, Learned(weights="shipped:slabs")])
 def test_a_method_gives_the_cpus_picture(method, peak, stand_in, monkeypatch):
     if stand_in:  # it takes a tenth of a millisecond over each small operation
         monkeypatch.setattr("relaywall.surface.fit._STEPS", 2)

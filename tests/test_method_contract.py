@@ -10,6 +10,7 @@ from scenes import TIME, bright_depth, ell, likeness, patch, peak_near, truth_of
 
 import relaywall
 from relaywall import Scan, TimeAxis
+from relaywall.methods.learned import Learned
 from relaywall.methods.registry import METHODS, OPTIONS
 from relaywall.operators.backprojection import Backprojection
 from relaywall.simulate.detector import Detector
@@ -24,7 +25,8 @@ def own(capture, grid):
     return Backprojection(capture.scan, capture.time, grid)(torch.tensor(sharpened).float())
 
 
-every_method = pytest.mark.parametrize("method", [*METHODS, own])
+SLABS = Learned(weights="shipped:slabs")
+every_method = pytest.mark.parametrize("method", [*METHODS, own, SLABS])
 
 
 def counted(points, scan=SCAN, time=TIME, photons=300):

@@ -10,7 +10,7 @@ import torch
 from relaywall.analysis.field import Field, slab_grid
 from relaywall.analysis.view import PIXELS
 from relaywall.core.capture import Capture
-from relaywall.core.depth_maps import connected_parts, resampling, sliced
+from relaywall.core.depth_maps import connected_parts, normals_of, resampling, sliced
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import SeenSurface
 from relaywall.core.scan import Scan
@@ -64,7 +64,9 @@ def _front_view(
         return np.where(is_first.reshape(is_first.shape + (1,) * (layers.ndim - 3)), *layers)
 
     front = resampling(nearest(depths), own, grid, jump)
-    depth, normals = front(nearest(depths)), front(nearest(drawing.normals))
+    depth = front(nearest(depths))
+    # The drawn normals are smoother, and those of the depths truer on planes.
+    normals = front(nearest(drawing.normals)) + normals_of(depth, grid.x, grid.y)
     # Where a surface was refused, its light goes too.
     is_refused = (drawing.chance > 0.5).any(0) & np.isnan(depths).all(0)
     image = grid.resampled(drawing.image * ~is_refused, own)
