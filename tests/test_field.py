@@ -29,7 +29,8 @@ def field_of(light, counts=None, axis=AXIS, depths=(0.35, 0.8)):
 def test_a_point_is_at_its_place_in_its_slab(kind):
     point = np.array([AXIS[12], AXIS[21], 0.583])
     made = SlabMaps.of(field_of(render_scatterers(point[None], SCANS[kind], TIME)), 4)
-    slab, row, column = np.unravel_index(made.maps[:, BRIGHTNESS].argmax(), made.maps[:, 0].shape)
+    brightness = made.maps[:, BRIGHTNESS].numpy()
+    slab, row, column = np.unravel_index(brightness.argmax(), brightness.shape)
     within = (float(made.maps[slab, PLACE, row, column]) + 1) / 2
     assert (row, column) == (21, 12)
     assert made.near + made.thickness * (slab + within) == pytest.approx(point[2], abs=0.005)
