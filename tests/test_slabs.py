@@ -1,6 +1,7 @@
 """The slab network: its scenes, its losses, and its shipped weights on things it never saw."""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from relaywall.datasets.drawing import SceneSource
 from relaywall.datasets.hidden_scenes import HiddenScene, true_layers
 from relaywall.datasets.objects import PROCEDURAL, Objects
 from relaywall.datasets.recipe import Recipe
+from relaywall.evaluation.transient import weights_rows
 from relaywall.networks.slab_maps import FACTS, MAPS
 from relaywall.networks.slabs import SlabDesign, SlabNetwork
 from relaywall.simulate.detector import Detector
@@ -155,3 +157,7 @@ def test_noise_that_is_never_cleaned_shows_nothing():
 def test_options_of_the_other_architecture_are_refused(options, message):
     with pytest.raises(RelaywallError, match=message):
         relaywall.reconstruct(counted_ell(), "learned", **options)
+
+
+def test_an_evaluation_gives_slab_weights_a_row_of_learned():
+    assert [row.name for row in weights_rows([Path("shipped:slabs")]).values()] == ["learned"]

@@ -19,7 +19,7 @@ from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, analysed, exposed, suite_scenes
 from relaywall.evaluation.tone_curve import Picture, ToneCurve
 from relaywall.methods.base import Method
-from relaywall.methods.learned import Learned
+from relaywall.methods.learned import ARCHITECTURES, Learned
 from relaywall.methods.lfe import AnyPictureNetwork
 from relaywall.methods.registry import METHODS
 from relaywall.networks.weights import load_network
@@ -36,7 +36,7 @@ def weights_rows(paths: Sequence[Path]) -> dict[str, Method]:
     names = [file.absolute().parent.name if file.stem == "weights" else file.stem for file in files]
     rows: dict[str, Method] = {}
     for name, file in zip(names, files, strict=True):
-        kind = Learned if load_network(file).name == "refiner" else AnyPictureNetwork
+        kind = Learned if load_network(file).name in ARCHITECTURES else AnyPictureNetwork
         unique = names.count(name) == 1 and name not in METHODS
         rows[name if unique else str(file)] = kind(weights=str(file))
     return rows

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Drawing = tuple[np.ndarray, np.ndarray, np.ndarray]
 _SURELY_A_SURFACE = 0.4  # of the brightest pixel
 _USUAL_PIXELS, _PIXELS_A_WAVE = 48, 6
-_ARCHITECTURES = "refiner", "slabs"
+ARCHITECTURES = "refiner", "slabs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Learned(Banded):
     def network(self) -> Any:
         from relaywall.networks.weights import SHIPPED, load_network
 
-        return load_network(self.weights or f"{SHIPPED}learned", _ARCHITECTURES)
+        return load_network(self.weights or f"{SHIPPED}learned", ARCHITECTURES)
 
     def require(self, capture: Capture) -> None:
         is_slabs = self.network().name == "slabs"
@@ -78,7 +78,7 @@ class Learned(Banded):
 
     @classmethod
     def suits(cls, options: Mapping[str, Any]) -> bool:
-        return super().suits(options) and has_architecture(options.get("weights"), _ARCHITECTURES)
+        return super().suits(options) and has_architecture(options.get("weights"), ARCHITECTURES)
 
     def scene_choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
         own = choices_for_a_network(scene, capture)
