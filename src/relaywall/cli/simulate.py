@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.core.units import parse_length, parse_time
 from relaywall.io.keeping import refuse_unless
+from relaywall.io.labelled import ROUNDING
 from relaywall.io.loading import load
 from relaywall.io.outputs import require_writable, write_whole
 from relaywall.io.responses import read_response
@@ -129,6 +130,7 @@ def simulate(
     ):
         raise InputError("A sequence needs --move, --frames of 2 or more, and a .h5 file.")
     noise = Detector(**parsed_options(typed(detector), Detector.options()))
+    response_on = cache(_on_its_bins)  # read once for all frames
     rng = np.random.default_rng(seed)
     poses = (
         _for_each(len(meshes), *flag)
@@ -147,7 +149,7 @@ def simulate(
         ]
         clean = render(moved, **geometry, colour=colour, samples=samples, device=device)
         noisy = typed(detector) or response
-        measured = _on_its_bins(response, clean.time.bin_width) if response else None
+        measured = response_on(response, clean.time.bin_width) if response else None
         return noise.record(clean, [seed, frame] if frame else seed, measured) if noisy else clean
 
     capture, later = (
@@ -173,7 +175,7 @@ def simulate(
 
 def _on_its_bins(response: Path, bin_width: float) -> np.ndarray:
     read = read_response(str(response.absolute()), bin_width, Sources(Path(), response))
-    if not math.isclose(read.bin_width, bin_width, rel_tol=0.02):
+    if not math.isclose(read.bin_width, bin_width, rel_tol=ROUNDING):
         raise InputError(
             f"{response} has bins of {1e12 * read.bin_width:.4g} ps, and the capture of "
             f"{1e12 * bin_width:.4g}. Use the same bins."

@@ -9,12 +9,15 @@ from relaywall.core.grid import Grid
 STEEPEST = 5.0  # slope; a step that is steeper is a jump from one surface to another
 
 
+def nearest_slices(depth: np.ndarray, z: np.ndarray) -> np.ndarray:
+    return np.rint(np.interp(depth, z, np.arange(len(z)))).astype(int)
+
+
 def sliced(depth: np.ndarray, brightness: np.ndarray, z: np.ndarray) -> np.ndarray:
     """A (z, y, x) volume with each pixel's brightness in the slice nearest its depth."""
     volume = np.zeros((len(z), *depth.shape), np.float32)
     rows, columns = np.nonzero(np.isfinite(depth))
-    slices = np.rint(np.interp(depth[rows, columns], z, np.arange(len(z))))
-    volume[slices.astype(int), rows, columns] = brightness[rows, columns]
+    volume[nearest_slices(depth[rows, columns], z), rows, columns] = brightness[rows, columns]
     return volume
 
 

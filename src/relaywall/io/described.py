@@ -67,7 +67,7 @@ def read_described(description: Description, sources: Sources) -> tuple[Capture,
     )
     assert bin_width is not None
     capture = Capture(histograms, scan, TimeAxis(bin_width, histograms.shape[-1]))
-    if not description.given().keys() & {"time_zero", "time_table", "calibration", "start"}:
+    if not description.states_time_zero:
         sources.note("time zero taken as the start of the first bin")
     calibration = [
         read_histograms(

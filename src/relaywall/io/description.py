@@ -289,6 +289,10 @@ class Description(Options):
             raise InputError(f"{path}: {error}") from None
 
     @property
+    def states_time_zero(self) -> bool:
+        return bool(self.given().keys() & {"time_zero", "time_table", "calibration", "start"})
+
+    @property
     def lists_points(self) -> bool:
         """Whether arrays give the laser's or the sensor's points."""
         return names_arrays(self.laser) or names_arrays(self.sensor)

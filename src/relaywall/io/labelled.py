@@ -20,7 +20,7 @@ from relaywall.io.sources import Sources
 # Seconds in each unit that a column of times may have. A length is one of path.
 SECONDS = TIMES | {unit: metres / LIGHT_SPEED for unit, metres in LENGTHS.items()}
 _USUAL_UNITS = "ps", "ns", "us", "s", "m"
-_ROUNDING = 0.02
+ROUNDING = 0.02
 _LATTICE_AXIS = {"row": 0, "y": 0, "column": 1, "x": 1}
 
 
@@ -59,7 +59,7 @@ def step_of(values: np.ndarray) -> float:
 
 def fits_usual_unit(step: float, bin_width: float) -> bool:
     """Whether times of no stated unit could be on bins of this width."""
-    return any(math.isclose(step * SECONDS[k], bin_width, rel_tol=_ROUNDING) for k in _USUAL_UNITS)
+    return any(math.isclose(step * SECONDS[k], bin_width, rel_tol=ROUNDING) for k in _USUAL_UNITS)
 
 
 def _require_times(label: Label, description: Description, file: Container) -> None:
@@ -73,14 +73,14 @@ def _require_times(label: Label, description: Description, file: Container) -> N
     step, bin_width = step_of(times), description.bin_width
     stated = step * SECONDS[label.unit] if label.unit else None
     is_bins = math.isclose(step, 1) and not stated
-    fits = math.isclose(stated, bin_width, rel_tol=_ROUNDING) if stated else is_bins
+    fits = math.isclose(stated, bin_width, rel_tol=ROUNDING) if stated else is_bins
     if not (fits or (not stated and fits_usual_unit(step, bin_width))):
         raise InputError(
             f"{file.path}: {label.name} steps by {step:.4g}{f' {label.unit}' * bool(stated)}, and "
             f"--bin-width is {1e12 * bin_width:.4g} ps. Correct one of them."
         )
-    timing = description.given().keys() & {"time_zero", "time_table", "calibration", "start"}
-    if not timing and not -1 < times[0] / step < 1.5:  # bins may count from 1, or by their ends
+    begins_at_zero = -1 < times[0] / step < 1.5  # bins may count from 1, or by their ends
+    if not (description.states_time_zero or begins_at_zero):
         first = f"{1e12 * bin_width * times[0] / step:.6g}ps"
         raise InputError(
             f"{file.path}: {label.name} begins at {first}, not at zero. Add --start={first} if it "
@@ -159,7 +159,7 @@ def _require_extent(
         return
     extent = np.ptp(line) * LENGTHS[label.unit]
     given = description.wall_size[0 if _LATTICE_AXIS[label.role] else -1]
-    if not math.isclose(extent, given, rel_tol=_ROUNDING):
+    if not math.isclose(extent, given, rel_tol=ROUNDING):
         raise InputError(
             f"{file.path}: {label.name} spans {extent:.3g} m, and --wall-size is {given:.3g} m "
             "that way. Correct one of them."

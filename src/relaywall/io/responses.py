@@ -9,7 +9,7 @@ from relaywall.core.response import Response
 from relaywall.io.containers import Container
 from relaywall.io.containers.labels import Label
 from relaywall.io.containers.table import rises_evenly
-from relaywall.io.labelled import SECONDS, fits_usual_unit, step_of
+from relaywall.io.labelled import ROUNDING, SECONDS, fits_usual_unit, step_of
 from relaywall.io.sources import Sources
 
 _SHORTEST_PS = 10  # photon counters' responses are wider, so fewer steps than this are no ps
@@ -51,7 +51,7 @@ def _bin_width(times: Label, counts: np.ndarray, usual: float) -> float:
     step = step_of(times.values)
     if times.unit:
         stated = step * SECONDS[times.unit]
-        return usual if math.isclose(stated, usual, rel_tol=0.02) else stated
+        return usual if math.isclose(stated, usual, rel_tol=ROUNDING) else stated
     if fits_usual_unit(step, usual):
         return usual
     remedy = "Head it like 'time (ps)' or 'bin', or give the counts alone on the capture's bins."

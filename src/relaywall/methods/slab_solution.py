@@ -10,7 +10,13 @@ import torch
 from relaywall.analysis.field import Field, slab_grid
 from relaywall.analysis.view import PIXELS
 from relaywall.core.capture import Capture
-from relaywall.core.depth_maps import connected_parts, normals_of, resampling, sliced
+from relaywall.core.depth_maps import (
+    connected_parts,
+    nearest_slices,
+    normals_of,
+    resampling,
+    sliced,
+)
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import SeenSurface
 from relaywall.core.scan import Scan
@@ -89,8 +95,7 @@ def _hues(fields: Iterable[Field], maps: SlabMaps, drawing: Drawing) -> Iterator
     is_behind = (drawing.chance[0] < 0.5) & (drawing.chance[1] > drawing.chance[0])
     depth = np.where(is_behind, drawing.depth[1], drawing.depth[0])[::FINER, ::FINER]
     for field in fields:
-        z = field.grid.z
-        slices = np.rint(np.interp(depth, z, np.arange(len(z)))).astype(int)
+        slices = nearest_slices(depth, field.grid.z)
         parts = field.mixed(maps.shares).cpu().numpy()
         sizes = np.hypot(*np.take_along_axis(parts, slices[None, None], 1)[:, 0])
         yield gaussian_filter(sizes * field.scale, 1)

@@ -235,7 +235,7 @@ def _layers(drawn: Tensor, depth: Tensor, slab: Tensor, brightness: Tensor) -> L
     return Layers(4 * logit, _finer(depth) + shift / 3, albedo + 0.4, normals, _finer(slab), image)
 
 
-def nearest_layer(layers: Layers, values: Tensor, least: float = 0.5) -> Tensor:
-    """(scene, y, x): the values of the first layer whose chance is over `least`, or NaN."""
-    is_likely = layers.logit.sigmoid() > least
+def nearest_layer(layers: Layers, values: Tensor) -> Tensor:
+    """(scene, y, x): the values of the first layer whose chance is over a half, or NaN."""
+    is_likely = layers.logit.sigmoid() > 0.5
     return values[:, 0].where(is_likely[:, 0], values[:, 1].where(is_likely[:, 1], torch.nan))
