@@ -81,6 +81,20 @@ def test_a_wall_is_alike_at_every_point_and_is_kept_whole(depth, side):
 
 
 @pytest.mark.acceptance
+@pytest.mark.parametrize("wall", [0, 500, 50_000])
+def test_a_floor_and_a_side_wall_at_the_scans_edge_are_not_the_walls_return(wall):
+    floor = np.array([[-1, -0.5, 0.03], [1, -0.5, 0.03], [1, -0.5, 1.3], [-1, -0.5, 1.3]])
+    planes = [Mesh(each, [[0, 1, 2], [0, 2, 3]]) for each in (floor, floor[:, [1, 0, 2]])]
+    ideal = relaywall.render([plate(0, 0.6, 0.3), *planes], scan=SCAN, time=TIME, samples=8000)
+    cleaned = clean(Detector(photons=20_000, ambient=500, wall=wall).record(ideal, 0), Cleaning())
+    # The floor's light reaches the scan's middle half from a depth of a quarter of its width.
+    assert cleaned.options.gate == (pytest.approx(0.22, abs=0.05) if wall else 0)
+    if wall:
+        opening = np.flatnonzero(cleaned.light.rows.any(0))[0]
+        steps = (np.abs(each.rows[:, opening]).mean() for each in (cleaned.light, cleaned.raw))
+        assert next(steps) < 0.2 * next(steps)
+
+
 def test_a_capture_of_the_empty_room_takes_its_furniture_away(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     furniture = light(patch(-0.2, 0.2, 0.5, 0.2), 3000) + 2

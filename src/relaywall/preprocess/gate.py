@@ -5,13 +5,16 @@ import numpy as np
 from relaywall.core.capture import Capture, sampled
 from relaywall.preprocess.background import Profile
 from relaywall.preprocess.noise import SIGNIFICANT
+from relaywall.preprocess.resample import at_pairs
 
 # Paths, in sizes of the scan.
 _PEAK_WITHIN = 0.12
 _WINDOW = 0.03
+_EASING = 0.12  # about as fast as a floor's light fades, once it has reached the middle
 
 _RISE_OF_LEVEL = 1.5
 _RISE_OF_SPREAD = 2.5
+_LEAST_POINTS, _MOST_POINTS = 4, 4096
 
 
 def find_gate(capture: Capture, ambient: float) -> float | None:
@@ -20,7 +23,7 @@ def find_gate(capture: Capture, ambient: float) -> float | None:
     The capture is timed from the wall, and `ambient` is what has been subtracted from it.
     The gate is the dip before the first clear rise, or else where the tail sinks into the noise.
     """
-    profile = Profile.of(capture)
+    capture, profile = _clear_of_floors(capture)
     paths = capture.time.paths[profile.first : profile.stop]
     peak = _wall_peak(capture, profile.level, paths, ambient)
     if peak is None:
@@ -40,6 +43,32 @@ def find_gate(capture: Capture, ambient: float) -> float | None:
         return None
     sunk = lowest[:rise] <= dip + error[:rise] + 0.1 * abs(dip + ambient)
     return float(paths[peak + np.argmax(sunk)] / 2)
+
+
+def _clear_of_floors(capture: Capture) -> tuple[Capture, Profile]:
+    """The points whose early light is the wall's own return alone, and their mean histogram.
+
+    That return is at every point. A floor or a side wall beside the scan lights its rim as early,
+    but reaches its middle half only after a path of half its width.
+    """
+    scan, profile = capture.scan, Profile.of(capture)
+    early = np.searchsorted(capture.time.paths, np.ptp(scan.bounds, axis=0)[:2].min() / 2)
+    if not scan.is_confocal or early <= profile.first:
+        return capture, profile
+    offsets = np.abs(scan.pairs[0] - scan.bounds.mean(0)) / (np.ptp(scan.bounds, axis=0) + 1e-30)
+    inner = np.flatnonzero(offsets[:, :2].max(1) <= 0.25)
+    if len(inner) < _LEAST_POINTS:
+        return capture, profile
+    middle = at_pairs(capture, inner[sampled(len(inner), _MOST_POINTS)])
+    own = Profile.of(middle)
+    bins = np.arange(profile.first, min(early, profile.stop))
+    level, error = (
+        np.interp(bins, np.arange(own.first, own.stop), each, left=0)
+        for each in (own.level, own.error)
+    )
+    excess = profile.level[: len(bins)] - _RISE_OF_LEVEL * level.clip(0)
+    is_rim_lit = (excess > SIGNIFICANT * np.hypot(error, profile.error[: len(bins)])).any()
+    return (middle, own) if is_rim_lit else (capture, profile)
 
 
 def _wall_peak(
@@ -71,11 +100,14 @@ def _spread_rises(capture: Capture, first: int, stop: int) -> np.ndarray:
     tail. The spread is a covariance of neighbouring windows, which noise does not add to.
     """
     width = max(1, round(_WINDOW * capture.scan.size / capture.time.bin_length))
-    rows = capture.rows[sampled(len(capture.rows), 4096), first:stop]
-    windows = np.add.reduceat(rows, np.arange(0, stop - first, width), 1, dtype=float)
+    rows = capture.rows[sampled(len(capture.rows), _MOST_POINTS), first:stop]
+    rows = np.pad(rows, [(0, 0), (0, (first - stop) % width)])
+    windows = np.einsum("nwb->nw", rows.reshape(len(rows), -1, width)).astype(float)
     windows -= windows.mean(0)
     products = windows[:, 1:] * windows[:, :-1]
-    spread, error = products.mean(0), products.std(0) / len(rows) ** 0.5
+    spread = products.mean(0)
+    squares = np.einsum("nw,nw->w", products, products) / len(rows)
+    error = np.sqrt((squares - spread**2).clip(0) / len(rows))
     rises = spread - SIGNIFICANT * error > _RISE_OF_SPREAD**2 * np.minimum.accumulate(
         np.abs(spread) + error
     )
@@ -114,11 +146,22 @@ def apply_gate(capture: Capture, depth: float) -> Capture:
 
     The tail is the mean histogram's running minimum, so the gate leaves no step behind.
     """
-    profile = Profile.of(capture)
+    clear, profile = _clear_of_floors(capture)
     first = max(profile.first, int(np.searchsorted(capture.time.paths, 2 * depth)))
     rows = capture.rows.copy()
     rows[:, :first] = 0
     if first < profile.stop:
         tail = np.minimum.accumulate(profile.level[first - profile.first :])
         rows[:, first : profile.stop] -= np.maximum(tail, 0).astype(np.float32)
+        if clear is not capture:
+            _ease_in(rows[:, first : profile.stop], capture.scan.size / capture.time.bin_length)
     return capture.with_rows(rows)
+
+
+def _ease_in(rows: np.ndarray, size: float) -> None:
+    """Take off, in place, a slow fall from each histogram's first level. `size` is in bins.
+
+    A floor's light is under way when the gate opens, and that step would look like a surface.
+    """
+    levels = rows[:, : max(1, round(_WINDOW * size / 3))].mean(1, keepdims=True)
+    rows -= levels * np.exp(-np.arange(rows.shape[1], dtype=np.float32) / (_EASING * size))
