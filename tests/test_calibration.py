@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
+from relaywall.analysis.calibration.lines import line_orders
 from relaywall.core.scan import lattice_points
 from relaywall.core.units import LIGHT_SPEED
 from relaywall.preprocess.correction import LINES, Correction, delayed
@@ -59,6 +60,15 @@ def test_a_wall_size_and_its_aspect_are_mended_and_recorded(size):
 @pytest.mark.parametrize("lines", ["odd rows", "odd columns"])
 def test_serpentine_order_is_turned_round(lines):
     assert correction_of(Correction(reverse=lines)(counted())) == {"reverse": lines}
+
+
+@pytest.mark.parametrize("lag", [0, 3])
+def test_serpentine_order_shows_for_a_centred_object_too(lag):
+    spine, arm = patch(0, 0, 0.6, 0.2, 0.4), patch(0.14, 0.15, 0.6, 0.08)
+    light = render_scatterers(np.concatenate([spine, arm]), Scan(WALL, WALL), TIME)
+    right = Correction(backlash=(lag, 0))(Detector(photons=500, ambient=50).record(light, seed=0))
+    captures = right, Correction(reverse="odd rows")(right)
+    assert [line_orders(each, 0.1)[0].reversed for each in captures] == [False, True]
 
 
 def test_the_first_line_stored_runs_forwards():

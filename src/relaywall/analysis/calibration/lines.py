@@ -15,6 +15,7 @@ from relaywall.preprocess.resample import at_pairs, for_wavelength
 
 _LEAST_LINES, _MOST_TESTED = 12, 24
 _FALSE_ALARM = 3e-4
+_DEVIATIONS = 4.0  # of a sum whose terms would have random signs: once in 30,000
 _CLEAR = 0.04  # of the match: a smaller gain changes no picture
 
 
@@ -65,7 +66,9 @@ def _line_order(light: Capture, lines: np.ndarray, wavelength: float) -> LineOrd
         _matches(products[..., ::way], own[:, ::way], theirs, reach) for way in (1, -1)
     )
     best, best_backwards = (int(each.mean(0).argmax()) for each in (forwards, backwards))
-    backward = _beats(backwards[:, best_backwards], forwards[:, best])
+    # A backlash alone sets the odd parts at odds too, but then a forward match is the best.
+    backward = bool(backwards.mean(0).max() > forwards.mean(0).max())
+    backward &= _is_reversed(products, best_backwards - reach)
     # Light that slants both ways matches at a lag and at its opposite alike.
     shifted = all(_beats(forwards[:, best], forwards[:, k]) for k in (reach, 2 * reach - best))
     at = int(np.clip(best, 1, 2 * reach - 1))
@@ -83,6 +86,23 @@ def _matches(products: np.ndarray, own: np.ndarray, theirs: np.ndarray, reach: i
         scale = np.sqrt(own[:, there].sum(1) * theirs[:, here].sum(1))
         matches.append(products.trace(lag, 1, 2) / np.maximum(scale, 1e-30))
     return np.stack(matches, 1)
+
+
+def _is_reversed(products: np.ndarray, lag: int) -> bool:
+    """Whether neighbouring lines agree in their even parts, and disagree in their odd ones.
+
+    The parts are taken about the middle that the `lag` leaves. A centred object's light is mostly
+    even, and so matches nearly as well either way round.
+    """
+    points = np.arange(max(-lag, 0), products.shape[1] - max(lag, 0))
+    left, right = points[: len(points) // 2], points[::-1][: len(points) // 2]
+    straight = products[:, left, left] + products[:, right, right]
+    crossed = products[:, left, right] + products[:, right, left]
+    even, odd = (
+        terms.sum() / (np.linalg.norm(terms) or 1)
+        for terms in (straight + crossed, straight - crossed)
+    )
+    return bool(min(even, -odd) > _DEVIATIONS)
 
 
 def _beats(matches: np.ndarray, others: np.ndarray) -> bool:
