@@ -115,11 +115,11 @@ class Capture:
 
     def measured_rows(self) -> np.ndarray:
         """`rows`, with the points that were not measured dark."""
-        return np.nan_to_num(self.rows) if np.isnan(self.rows[:, 0]).any() else self.rows
+        return _dark_if_missing(self.rows)
 
     def sample(self, most: int) -> np.ndarray:
         """The `sampled` rows, with the points that were not measured dark."""
-        return np.nan_to_num(self.rows[sampled(len(self.rows), most)], copy=False)
+        return _dark_if_missing(self.rows[sampled(len(self.rows), most)])
 
     def with_rows(self, rows: Any, time: TimeAxis | None = None) -> "Capture":
         """The same scan with other (n, time) histograms, and perhaps another time axis."""
@@ -164,6 +164,10 @@ def require_light(capture: Capture) -> None:
             "Every value in the histograms is zero, so nothing was measured. Check that the right "
             "array, channel and bins are read, and that the detector was on."
         )
+
+
+def _dark_if_missing(rows: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(rows) if np.isnan(rows[:, 0]).any() else rows
 
 
 def _check_finite(rows: np.ndarray) -> None:

@@ -35,12 +35,11 @@ class Profile:
     @classmethod
     def of(cls, capture: Capture) -> "Profile":
         rows = capture.rows
-        mean = rows.mean(0, dtype=np.float64)
+        even, odd = (_column_sums(rows[half::2]) / len(rows) for half in (0, 1))
+        mean = even + odd
         lit = np.flatnonzero(mean)
         first, stop = (int(lit[0]), int(lit[-1]) + 1) if len(lit) else (0, len(mean))
-        halves = (rows[0::2, first:stop].sum(0, dtype=np.float64) * 2 / len(rows)) - mean[
-            first:stop
-        ]
+        halves = (even - odd)[first:stop]
         width = max(1, round(_SMOOTHING * capture.scan.size / capture.time.bin_length)) | 1
         # Differences along time leave the noise, and drop what the two halves really differ by.
         variance = _smooth(noise_variance(halves), 4 * width + 9)
@@ -53,6 +52,12 @@ class Profile:
         """Which of the bins hold nothing but background, within the noise."""
         ceiling = (self.level + 3 * self.error).min()
         return self.level <= ceiling + 0.05 * abs(ceiling) + self.error
+
+
+def _column_sums(rows: np.ndarray) -> np.ndarray:
+    """Single precision is quick, and exact enough over a few rows at a time."""
+    parts = (rows[k : k + _ROWS_IN_CACHE].sum(0) for k in range(0, len(rows), _ROWS_IN_CACHE))
+    return sum(parts, np.zeros(rows.shape[1]))
 
 
 def _smooth(values: np.ndarray, width: int) -> np.ndarray:
