@@ -71,6 +71,13 @@ def test_serpentine_order_shows_for_a_centred_object_too(lag):
     assert [line_orders(each, 0.1)[0].reversed for each in captures] == [False, True]
 
 
+def test_light_that_slants_in_from_beside_the_scan_is_no_serpentine_order():
+    points = np.concatenate([patch(0, 0, 0.8, 0.2), *[patch(0.8, 0.2, 0.6, 0.02, 0.3)] * 8])
+    counts = Detector(photons=3000).record(render_scatterers(points, Scan(WALL, WALL), TIME), 0)
+    for wavelength in (0.05, 0.08, 0.12):
+        assert not any(order.reversed for order in line_orders(counts, wavelength))
+
+
 def test_the_first_line_stored_runs_forwards():
     upwards = Capture(counted().histograms[::-1].copy(), Scan(*[WALL[::-1]] * 2), TIME)
     upwards.histograms[1::2] = upwards.histograms[1::2, ::-1].copy()

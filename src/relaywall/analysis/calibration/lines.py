@@ -16,6 +16,9 @@ from relaywall.preprocess.resample import at_pairs, for_wavelength
 _LEAST_LINES, _MOST_TESTED = 12, 24
 _FALSE_ALARM = 3e-4
 _DEVIATIONS = 4.0  # of a sum whose terms would have random signs: once in 30,000
+# Pitches, for bins of three. Slanting light is up to two later a line, and in finer bins that
+# alone sets neighbours at odds.
+_UNALIASED = 24
 _CLEAR = 0.04  # of the match: a smaller gain changes no picture
 
 
@@ -55,11 +58,19 @@ def _line_order(light: Capture, lines: np.ndarray, wavelength: float) -> LineOrd
     odd = np.arange(1, len(lines) - 1, 2)
     chosen = odd[sampled(len(odd), _MOST_TESTED)]
     used, places = np.unique(chosen + np.arange(-1, 2)[:, None], return_inverse=True)
-    rows = for_wavelength(at_pairs(light, lines[used].ravel()), 2 * wavelength).rows
-    # The change from bin to bin has the detail, and none of the glow that all points share.
-    edges = np.diff(rows / (np.abs(rows).max() or 1)).reshape(len(used), lines.shape[1], -1)
-    before, middle, after = edges[places.reshape(3, -1)]
-    reach, around = max(lines.shape[1] // 8, 2), before + after
+    tested = at_pairs(light, lines[used].ravel())
+
+    def edges(wavelength: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each chosen line's (point, time) change from bin to bin, and its two neighbours'.
+
+        That has the detail, and none of the glow that all points share.
+        """
+        rows = for_wavelength(tested, wavelength).rows
+        steps = np.diff(rows / (np.abs(rows).max() or 1)).reshape(len(used), lines.shape[1], -1)
+        before, middle, after = steps[places.reshape(3, -1)]
+        return middle, before + after
+
+    (middle, around), reach = edges(2 * wavelength), max(lines.shape[1] // 8, 2)
     products = around @ middle.transpose(0, 2, 1)
     own, theirs = (np.einsum("lpt,lpt->lp", each, each) for each in (middle, around))
     forwards, backwards = (
@@ -68,7 +79,8 @@ def _line_order(light: Capture, lines: np.ndarray, wavelength: float) -> LineOrd
     best, best_backwards = (int(each.mean(0).argmax()) for each in (forwards, backwards))
     # A backlash alone sets the odd parts at odds too, but then a forward match is the best.
     backward = bool(backwards.mean(0).max() > forwards.mean(0).max())
-    backward &= _is_reversed(products, best_backwards - reach)
+    unaliased = max(2 * wavelength, _UNALIASED * light.scan.spacing)
+    backward = backward and _is_reversed(*edges(unaliased), best_backwards - reach)
     # Light that slants both ways matches at a lag and at its opposite alike.
     shifted = all(_beats(forwards[:, best], forwards[:, k]) for k in (reach, 2 * reach - best))
     at = int(np.clip(best, 1, 2 * reach - 1))
@@ -88,12 +100,13 @@ def _matches(products: np.ndarray, own: np.ndarray, theirs: np.ndarray, reach: i
     return np.stack(matches, 1)
 
 
-def _is_reversed(products: np.ndarray, lag: int) -> bool:
+def _is_reversed(middle: np.ndarray, around: np.ndarray, lag: int) -> bool:
     """Whether neighbouring lines agree in their even parts, and disagree in their odd ones.
 
     The parts are taken about the middle that the `lag` leaves. A centred object's light is mostly
     even, and so matches nearly as well either way round.
     """
+    products = around @ middle.transpose(0, 2, 1)
     points = np.arange(max(-lag, 0), products.shape[1] - max(lag, 0))
     left, right = points[: len(points) // 2], points[::-1][: len(points) // 2]
     straight = products[:, left, left] + products[:, right, right]
