@@ -10,10 +10,18 @@ from relaywall.core.errors import InputError, suggest
 from relaywall.io.collections import FileCollection
 from relaywall.simulate.mesh_files import SUFFIXES
 from relaywall.simulate.scenes.collection import collection, empty_classes
-from relaywall.simulate.scenes.library import SPLITS, Item, built_in, more_built_in, split_by_family
+from relaywall.simulate.scenes.library import (
+    SPLITS,
+    Item,
+    built_in,
+    built_in_people,
+    more_built_in,
+    split_by_family,
+)
 
 BUILT_IN, MORE_BUILT_IN = "built-in", "built-in-more"
 PROCEDURAL = {BUILT_IN: built_in, MORE_BUILT_IN: more_built_in}
+NAMED_SETS = PROCEDURAL | {"built-in-people": built_in_people}
 _SUFFIXES = (*SUFFIXES, ".mtl", ".png", ".jpg", ".jpeg")
 
 
@@ -33,10 +41,10 @@ class Objects:
         left_out: Sequence[str] = (),
     ) -> None:
         self._paths = [
-            None if each in PROCEDURAL else folder / Path(each).expanduser() for each in meshes
+            None if each in NAMED_SETS else folder / Path(each).expanduser() for each in meshes
         ]
         self._sources = [
-            collection(path) if path else PROCEDURAL[name]()
+            collection(path) if path else NAMED_SETS[name]()
             for name, path in zip(meshes, self._paths, strict=True)
         ]
         self.items = [item for source in self._sources for item in source]

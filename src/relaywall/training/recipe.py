@@ -11,7 +11,7 @@ from relaywall.core.errors import InputError, absent_data, suggest
 from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
 from relaywall.datasets.bikes import holds_bikes
-from relaywall.datasets.objects import BUILT_IN, PROCEDURAL
+from relaywall.datasets.objects import BUILT_IN, NAMED_SETS, PROCEDURAL
 from relaywall.networks.weights import ARCHITECTURES, SHIPPED
 from relaywall.training.any_pose import AnyPoseTask
 from relaywall.training.band_pictures import BandPictureTask
@@ -147,7 +147,7 @@ def _paths(options: Options) -> dict[str, Any]:
 
 def _anchored(options: Options, keys: set[str], folder: Path) -> Options:
     def anchor(path: str) -> str:
-        named = path.startswith(SHIPPED) or path in PROCEDURAL
+        named = path.startswith(SHIPPED) or path in NAMED_SETS
         return path if named else str(folder / Path(path).expanduser())
 
     moved = {

@@ -10,7 +10,15 @@ import numpy as np
 
 from relaywall.core.errors import InputError, suggest
 from relaywall.simulate.mesh import Mesh
-from relaywall.simulate.scenes import devices, furniture, oddments, patterns, things, vehicles
+from relaywall.simulate.scenes import (
+    devices,
+    furniture,
+    oddments,
+    patterns,
+    people,
+    things,
+    vehicles,
+)
 from relaywall.simulate.scenes.solids import merged
 
 SPLITS = ("train", "validation", "test")
@@ -92,6 +100,19 @@ def more_built_in() -> list[Item]:
 
 def _designed(designer: Designer, style: int, rng: np.random.Generator) -> list[Mesh]:
     return [merged(designer(np.random.default_rng(style), rng))]
+
+
+def built_in_people() -> list[Item]:
+    """Standing bodies, of a family for each build and pose."""
+    return [
+        Item(name, "person", name, partial(_posed_person, style))
+        for style in range(_MORE_STYLES)
+        for name in [f"person/{style}"]
+    ]
+
+
+def _posed_person(style: int, rng: np.random.Generator) -> list[Mesh]:
+    return [people.person(style, rng)]
 
 
 def split_by_family(items: Sequence[Item]) -> dict[str, list[Item]]:
