@@ -17,7 +17,7 @@ from relaywall.networks.slabs import finer_axis
 from relaywall.networks.weights import load_network
 from relaywall.preprocess.cleaning import Cleaning, clean
 from relaywall.simulate.mesh import Mesh
-from relaywall.training.slab_examples import draw_examples, targets
+from relaywall.training.slab_examples import draw_exposures, targets
 from relaywall.training.slab_losses import is_right, matched
 
 CPU, EDGES = torch.device("cpu"), [0.05, 0.2, 0.4, 0.6, 0.8, 0.85, 0.95, 1]
@@ -28,10 +28,10 @@ def cost(network):
     lattice, light = capture.scan.lattice, clean(capture, Cleaning()).capture
     grid = slab_grid(capture.scan, lattice.x, lattice.y, (0.7, 1.45))
     field = Field.of(light, capture, grid, CPU)
-    maps = SlabMaps.of(field, 4)
+    maps = SlabMaps.of(field, None)
     seconds = {
         "field": best_seconds(lambda: Field.of(light, capture, grid, CPU), 5),
-        "maps": best_seconds(lambda: SlabMaps.of(field, 4), 5),
+        "maps": best_seconds(lambda: SlabMaps.of(field, None), 5),
         "network": best_seconds(lambda: network.draw(maps), 5),
     }
     parts = ", ".join(f"{name} {each:.3f}" for name, each in seconds.items())
@@ -42,7 +42,8 @@ def cost(network):
 def simulated(count):
     objects = Objects(list(PROCEDURAL))
     for seed in range(count):
-        example = draw_examples(objects, "test", (48, 48), 0.35, np.random.default_rng(seed))[0]
+        drawn = draw_exposures(objects, "test", (48, 48), 0.35, np.random.default_rng(seed))
+        example = next(drawn).example()
         yield example.maps.float(), example.facts, example.truth
 
 
@@ -59,7 +60,7 @@ def path_traced(folder):
             counts = np.random.default_rng(0).binomial(room["counts"], share)
             cleaned = clean(relaywall.Capture(counts, scan, time), Cleaning())
             grid = slab_grid(scan, x, y, (0.3, back + 0.2))
-            made = SlabMaps.of(Field.of(cleaned.capture, cleaned.raw, grid, CPU), 4)
+            made = SlabMaps.of(Field.of(cleaned.capture, cleaned.raw, grid, CPU), None)
             yield made.maps, made.facts, targets(truth, made, 0)
 
 

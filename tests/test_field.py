@@ -6,16 +6,24 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scatterers import render_scatterers
-from scenes import TIME, counted_ell, relative_error, scans
+from scenes import TIME, counted_ell, patch, relative_error, scans
 
 from relaywall import Capture, Scan
 from relaywall.analysis.field import SLICES, Field, slab_grid
 from relaywall.core.depth_maps import connected_parts, resampling
 from relaywall.core.grid import Grid
-from relaywall.networks.slab_maps import BRIGHTNESS, PLACE, SlabMaps, mirrored
+from relaywall.networks.slab_maps import (
+    BRIGHTNESS,
+    IN_PHASE,
+    OUT_OF_PHASE,
+    PLACE,
+    SlabMaps,
+    mirrored,
+)
 from relaywall.operators.backprojection import Backprojection
 from relaywall.operators.band import Band
 from relaywall.operators.pixel_waves import pixel_waves
+from relaywall.simulate.detector import Detector
 
 CPU, AXIS = torch.device("cpu"), np.linspace(0.5, -0.5, 36)
 SCANS = scans() | {"own pixels": Scan.confocal(36, 36, 1.0)}
@@ -34,6 +42,23 @@ def test_a_point_is_at_its_place_in_its_slab(kind):
     within = (float(made.maps[slab, PLACE, row, column]) + 1) / 2
     assert (row, column) == (21, 12)
     assert made.near + made.thickness * (slab + within) == pytest.approx(point[2], abs=0.005)
+
+
+@pytest.mark.parametrize("depth", [0.55, 0.56, 0.58])
+def test_a_plate_has_all_its_bands_in_phase_wherever_it_lies_between_slices(depth):
+    light = render_scatterers(patch(0, 0, depth, 0.5), SCANS["own pixels"], TIME)
+    maps = SlabMaps.of(field_of(light), None).maps[:, :, 14:22, 14:22].mean((2, 3))
+    own = maps[maps[:, BRIGHTNESS].argmax()]
+    # It is free of noise, and its sharp first light must not be weighted down as if it were noise.
+    assert (own[IN_PHASE] > 0.6).all() and (own[OUT_OF_PHASE].abs() < 0.55).all()
+
+
+def test_noise_is_no_more_often_in_phase_with_a_plate_than_against_it():
+    light = render_scatterers(patch(0, 0, 0.55, 2), SCANS["own pixels"], TIME)
+    counts = Detector(photons=200, jitter=600e-12).record(light, 0)
+    maps = SlabMaps.of(field_of(counts, counts), None).maps
+    finest = maps[maps[:, BRIGHTNESS].mean((1, 2)).argmax(), IN_PHASE.start]
+    assert finest.mean().abs() < 0.15 * finest.std()
 
 
 @pytest.mark.parametrize("kind", ["own pixels", "scattered", "curved", "fixed laser", "exhaustive"])

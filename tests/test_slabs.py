@@ -11,17 +11,20 @@ from scenes import TIME, counted_ell
 
 import relaywall
 from relaywall import RelaywallError, Scan, TimeAxis
+from relaywall.core.grid import Grid
 from relaywall.datasets.drawing import SceneSource
 from relaywall.datasets.hidden_scenes import HiddenScene, true_layers
 from relaywall.datasets.objects import PROCEDURAL, Objects
 from relaywall.datasets.recipe import Recipe
 from relaywall.evaluation.transient import weights_rows
 from relaywall.networks.slab_maps import FACTS, MAPS
+from relaywall.networks.slab_views import Patches, sighted
 from relaywall.networks.slabs import SlabDesign, SlabNetwork
+from relaywall.networks.visibility import turned_about_y
 from relaywall.simulate.detector import Detector
 from relaywall.simulate.mesh import Mesh, place
 from relaywall.simulate.scenes.solids import stencil
-from relaywall.training.slab_examples import draw_examples
+from relaywall.training.slab_examples import draw_exposures
 from relaywall.training.slab_losses import slab_losses
 
 SLABS = {"weights": "shipped:slabs", "calibrate": False, "confidence": False}
@@ -61,6 +64,44 @@ def test_a_data_set_draws_rooms_around_its_objects():
     assert covered[0] < 0.2 and covered[1] > 0.5
 
 
+def test_a_data_set_draws_people_who_stand():
+    scene = {"meshes": ["built-in-people"], "size": "1m", "tilt": 0, "empty": 0, "second_object": 0}
+    truth = SceneSource(Recipe.parse({"count": {"test": 1}, "scene": scene})).draw_truth("test", 0)
+    assert truth.label == "person" and np.ptp(truth.box, axis=0).argmax() == 1
+
+
+@pytest.mark.parametrize("degrees", [0, 25, -35])
+def test_a_turned_view_moves_shades_and_hides_as_the_true_one_does(degrees):
+    axis, pivot = np.linspace(0.6, -0.6, 96), np.array([0, 0, 0.7])
+    scene = HiddenScene([plate(0.1, 0.1, 0.5, 0.3, 10), plate(0, 0, 0.8, 0.7)], False, 4)
+    true = true_layers(scene, axis, axis)
+    places = np.stack(np.broadcast_arrays(axis, axis[:, None], true.depth), -1)
+    parts = places, true.normals, np.ones_like(true.depth), true.image[..., None]
+    patches = Patches(*(each[np.isfinite(true.depth)] for each in parts))
+    (turn,) = turned_about_y(degrees, pivot).rotations
+    seen = sighted(patches, Grid(axis, axis, axis), turn, pivot, 0.05)
+    turned = [
+        dataclasses.replace(mesh, vertices=(mesh.vertices - pivot) @ turn.T + pivot)
+        for mesh in scene.meshes
+    ]
+    wanted = true_layers(HiddenScene([turned], False, 4), axis, axis)
+    assert np.abs(seen.image[0] - wanted.image[0]).mean() < 0.015
+    assert np.nanquantile(np.abs(seen.depth - wanted.depth[0]), 0.97) < 0.01
+
+
+def test_lfe_shows_the_slabs_of_a_fixed_end_scan_from_other_sides():
+    scan = Scan(Scan.confocal(40, 40, 1.0).laser, np.zeros(3))
+    meshes = [*plate(0.15, 0, 0.5, 0.2), *plate(-0.15, 0, 0.8, 0.2)]
+    capture = Detector(photons=5000).record(relaywall.render(meshes, scan=scan, time=TIME), 0)
+    result = relaywall.reconstruct(capture, "lfe", views=3, **SLABS)
+    np.testing.assert_allclose(result.views.images[1], result.image, atol=0.1)
+    for angle, depth in zip(np.radians(result.views.angles), result.views.depths, strict=True):
+        ahead = 0.5 - result.views.pivot[2]
+        column = np.abs(result.x - 0.15 * np.cos(angle) - ahead * np.sin(angle)).argmin()
+        wanted = result.views.pivot[2] + ahead * np.cos(angle) - 0.15 * np.sin(angle)
+        assert depth[20, column] == pytest.approx(wanted, abs=0.02)
+
+
 def test_meshes_that_are_left_out_take_their_families_along():
     objects = Objects(["built-in"], ["letter"], left_out=["letter/3"])
     names = {item.name for split in objects.splits.values() for item in split["letter"]}
@@ -81,8 +122,13 @@ def test_scenes_in_one_batch_do_not_hear_each_other():
 
 def test_it_learns_one_scene_in_any_mirror_image():
     torch.manual_seed(0)
-    drawn = draw_examples(Objects(list(PROCEDURAL)), "train", (16, 16), 0, np.random.default_rng(3))
-    example, network = drawn[0].mirrored((True, False), True), SlabNetwork(SlabDesign(width=8))
+    drawn = draw_exposures(
+        Objects(list(PROCEDURAL)), "train", (16, 16), 0, np.random.default_rng(3)
+    )
+    example, network = (
+        next(drawn).example().mirrored((True, False), True),
+        SlabNetwork(SlabDesign(width=8)),
+    )
     optimiser, history = torch.optim.Adam(network.parameters(), 3e-3), []
     for _ in range(60):
         made = network(example.maps.float(), example.facts, [len(example.maps)])
@@ -123,7 +169,6 @@ def test_a_lone_solid_gets_no_wall_however_deep_the_view(ring):
     assert score.coverage > 0.8 and np.nanmax(result.depth) < 0.6 and len(result.surfaces) == 1
 
 
-@pytest.mark.xfail(strict=True, reason="The shipped weights close it, as docs/models.md says.")
 def test_a_ring_keeps_its_hole(ring):
     assert ring[1].precision > 0.95
 

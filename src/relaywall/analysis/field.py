@@ -70,7 +70,7 @@ class Field:
         variance = Variance.of(light, counts, pitch, device)
         wave = Band(max(_WAVE.wavelength * pitch, 2.01 * light.time.bin_length), _WAVE.width)
         weighted = (variance.shares @ variance.weights).mul_(on_device(light.rows, device))
-        scale = float(weighted.abs().max()) or 1.0
+        scale = max(abs(float(each)) for each in weighted.aminmax()) or 1.0
         volume, is_aliased = pixel_waves(
             weighted.div_(scale), scan, light.time, Grid(grid.x, grid.y, z), wave
         )
@@ -114,12 +114,16 @@ class Field:
         """Its (2, z, y, x) real and imaginary part, at the middles of blocks of `stride` pixels."""
         return self._synthesised(self._shells[number], stride)
 
-    def mixed(self, shares: Tensor) -> Tensor:
-        """The sum of the bands, each times its share."""
+    def mixed(self, shares: Tensor, stride: int = 1, blur: float = 0.0) -> Tensor:
+        """The sum of the bands by their `shares`, with a Gaussian `blur` of so many pixels."""
         gains = torch.zeros_like(self._shells[0])
         for share, shell in zip(shares, self._shells, strict=True):
             gains[tuple(map(slice, shell.shape))].addcmul_(shell, share)
-        return self._synthesised(gains, 1)
+        if blur:
+            down, across = (_blur_gains(count, blur, gains) for count in self.grid.shape[1:])
+            gains = gains[:, : len(down), : len(across)]
+            gains = gains * down[: gains.shape[1], None] * across[: gains.shape[2]]
+        return self._synthesised(gains, stride)
 
     def _synthesised(self, gains: Tensor, stride: int) -> Tensor:
         (depth, height, width), (slices, *pixels) = gains.shape, self.grid.shape
@@ -135,6 +139,12 @@ class Field:
 
 def _rise(count: int) -> np.ndarray:
     return np.sin(np.pi / 2 * np.arange(1, count + 1) / (count + 1)) ** 2
+
+
+def _blur_gains(pixels: int, blur: float, like: Tensor) -> Tensor:
+    """Of each cosine over so many pixels, out to three deviations."""
+    spreads = torch.arange(0, 3, math.pi * blur / pixels)
+    return spreads.square().mul(-0.5).exp().to(like)
 
 
 def _waves(slices: np.ndarray, count: int, period: int) -> np.ndarray:

@@ -25,10 +25,14 @@ def hats(places: np.ndarray, low: float, high: float, count: int = NODES) -> np.
 
 @dataclass(frozen=True, eq=False)
 class Variance:
-    """The (node, bin) `levels` of a capture's variance, and each pair's (pair, node) `shares`."""
+    """The (node, bin) `levels` of a capture's variance, and each pair's (pair, node) `shares`.
+
+    Its (node, bin) `weights` are at most 1. With them, a bright floor drowns nothing.
+    """
 
     shares: Tensor
     levels: Tensor
+    weights: Tensor
 
     @classmethod
     def of(
@@ -38,20 +42,20 @@ class Variance:
         points = light.scan.pairs[light.scan.moving_end]
         across, down = (hats(each, each.min(), each.max()) for each in points.T[:2])
         shares = on_device((down[:, :, None] * across[:, None]).reshape(len(points), -1), device)
+        smoothing = gaussian_matrix(light.time.bins, _SMOOTHING * pitch / light.time.bin_length)
+        smoothing = (smoothing / smoothing.sum(0)).to(shares)
+
+        def at_nodes(own: Tensor, rows: np.ndarray) -> Tensor:
+            sums = own.T @ on_device(rows, device) @ smoothing
+            # Each node also hears one average pair, so that one with no pair near it has a level.
+            return ((sums + sums.sum(0) / len(own)) / (own.sum(0)[:, None] + 1)).clamp_min(0)
+
         if counts:
-            own, variances = shares, on_device(counts.rows, device)
+            levels = strength = at_nodes(shares, counts.rows)
         else:
             some = sampled(len(points), _SAMPLED_PAIRS).copy()
-            own = shares[on_device(some, device)]
-            variances = on_device(noise_variance(light.rows[some]), device)
-        smoothing = gaussian_matrix(light.time.bins, _SMOOTHING * pitch / light.time.bin_length)
-        sums = own.T @ variances @ (smoothing / smoothing.sum(0)).to(variances)
-        # Each node also hears one average pair, so that one with no pair near it has a level.
-        levels = (sums + sums.sum(0) / len(own)) / (own.sum(0)[:, None] + 1)
-        return cls(shares, levels.clamp_min(0))
-
-    @property
-    def weights(self) -> Tensor:
-        """(node, bin), at most 1. A bright floor beside the scan then drowns nothing."""
-        least = _LEAST * self.levels.mean() + 1e-30
-        return least / (self.levels + least)
+            own, rows = shares[on_device(some, device)], light.rows[some]
+            # A sharp edge ripples as noise does, and weights by that would hollow out a plate.
+            levels, strength = at_nodes(own, noise_variance(rows)), at_nodes(own, np.abs(rows))
+        least = _LEAST * strength.mean() + 1e-30
+        return cls(shares, levels, least / (strength + least))

@@ -14,9 +14,11 @@ from relaywall.simulate.scenes.rooms import room_around
 from relaywall.simulate.scenes.rounded import boulder, bowl, pipe
 from relaywall.simulate.truth import ground_truth
 
-_ROOMS, _PEOPLE, _BOULDERS, _HOLLOWS = 0.4, 0.08, 0.08, 0.11
+_ROOMS, _PEOPLE, _BOULDERS, _HOLLOWS = 0.35, 0.08, 0.08, 0.11
 _LONE_COUNTS, _ROOM_COUNTS = (0.04, 0.58, 0.28, 0.1), (0.04, 0.16, 0.25, 0.3, 0.15, 0.1)
-_LONE_MATERIALS = {"diffuse": 0.5, "glossy": 0.1, "retroreflective": 0.4}
+_LONE_MATERIALS = {"diffuse": 0.6, "glossy": 0.1, "retroreflective": 0.3}
+_BESIDE = 0.2  # the share of further objects that may stand outside the picture
+_LONE_DISTANCES, _ROOM_DISTANCES = (0.25, 0.45, 2), (0.25, 0.5, 1)  # least, usual and most
 _NEAREST = 0.15  # of the wall's size
 _STYLES = {"train": (0, 10**6), "validation": (10**6, 2 * 10**6), "test": (2 * 10**6, 3 * 10**6)}
 
@@ -54,7 +56,8 @@ def draw_scene(
     materials = {"diffuse": 0.85, "glossy": 0.15} if is_room else _LONE_MATERIALS
     material = str(rng.choice(list(materials), p=list(materials.values())))
     floor = -wall_size * rng.uniform(0.52, 0.7)
-    distance = wall_size * np.exp(rng.uniform(*np.log((0.3, 0.9) if is_room else (0.3, 1.8))))
+    distances = np.log(_ROOM_DISTANCES if is_room else _LONE_DISTANCES)
+    distance = wall_size * np.exp(rng.triangular(*distances))
     parts = []
     for number in range(rng.choice(len(chances), p=chances)):
         meshes, is_flat = _thing(objects, split, rng)
@@ -64,6 +67,7 @@ def draw_scene(
         turn *= (0, 1, 0) if is_room and rng.random() < 0.8 else rng.choice([0.1, 1, 1])
         meshes = place(meshes, size=size * wall_size, turn=turn, centre=(0, 0, 0))
         box, spread = bounds(meshes), 0.38 if is_room or number else 0.2
+        spread *= 2.2 if number and rng.random() < _BESIDE else 1
         x, y = wall_size * rng.uniform(-spread, spread, 2)
         y = floor - box[0, 1] if is_room and rng.random() < 0.65 else max(y, floor - box[0, 1])
         z = distance + wall_size * rng.uniform(0, 0.6) * bool(number)

@@ -8,14 +8,15 @@ from relaywall.core.scan import Scan, lattice_points
 
 PITCH = 0.03  # metres between pixels; the networks know only ratios to it
 _KINDS = {
-    "confocal": 0.46,
-    "smaller": 0.1,  # than the frame, and perhaps beside it
-    "coarser": 0.12,  # than the pixels
-    "fixed": 0.15,
-    "sparse": 0.09,
-    "curved": 0.04,
+    "confocal": 0.47,
+    "smaller": 0.09,  # than the frame, and perhaps beside it
+    "coarser": 0.11,  # than the pixels
+    "fixed": 0.18,
+    "sparse": 0.08,
+    "curved": 0.03,
     "array": 0.04,
 }
+_ONE_END_FIXED = {"fixed": 1, "smaller": 0.15, "coarser": 0.2, "sparse": 0.3, "curved": 0.2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,8 @@ def draw_rig(pixels: tuple[int, int], rng: np.random.Generator) -> Rig:
     elif kind == "coarser":
         step = int(rng.choice([2, 2, 2, 3, 4, 6]))
         points = points[:: min(step, side // 4), :: min(step, side // 4)]
-    elif kind == "fixed":
-        other = np.append(rng.normal(0, 0.2 * size, 2) * (rng.random() < 0.7), 0)
     elif kind == "sparse":
         points = points[some_points((side, side), rng)]
-        other = np.append(rng.normal(0, 0.15 * size, 2), 0) if rng.random() < 0.3 else None
     elif kind == "curved":
         points = points[some_points((side, side), rng)]
         bend = (points[:, :2] / size) ** 2 @ rng.uniform(-0.3, 0.3, 2) * size
@@ -54,6 +52,8 @@ def draw_rig(pixels: tuple[int, int], rng: np.random.Generator) -> Rig:
         sides = int(rng.integers(6, 13)), int(rng.integers(3, 6))
         lasers, sensors = (lattice_points(count, count, size).reshape(-1, 3) for count in sides)
         points, other = lasers[:, None], sensors * rng.uniform(0.1, 1)
+    if rng.random() < _ONE_END_FIXED.get(kind, 0):
+        other = np.append(rng.normal(0, 0.2 * size, 2) * (rng.random() < 0.7), 0)
     return Rig(kind, Scan(points, points if other is None else other), axis, size)
 
 

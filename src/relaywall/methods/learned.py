@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,14 +10,14 @@ import numpy as np
 
 from relaywall.analysis.analysis import Analysis
 from relaywall.analysis.scene import FAINT, THRESHOLD, Scene
+from relaywall.analysis.view import places_a_point
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.options import option
-from relaywall.core.scan import Scan
 from relaywall.methods.banded import Banded
 from relaywall.methods.base import Method, Problem, Solution, choices_for_a_network
 from relaywall.methods.layers import Layer, layers_of, with_overlooked
-from relaywall.methods.lfe import WEIGHTS, has_architecture, shown
+from relaywall.methods.lfe import WEIGHTS, defaults_for, has_architecture, shown
 from relaywall.methods.multiband import multiband_volume
 from relaywall.methods.projection import above_background, front_view
 
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
 Drawing = tuple[np.ndarray, np.ndarray, np.ndarray]
 _SURELY_A_SURFACE = 0.4  # of the brightest pixel
-_USUAL_PIXELS, _PIXELS_A_WAVE = 48, 6
 ARCHITECTURES = "refiner", "slabs"
 
 
@@ -85,11 +83,11 @@ class Learned(Banded):
         if self._checks:  # multiband's part is not denoised
             del own["falloff"]
         if self.network().name == "slabs":
-            own["finer"] = _finer(capture.scan, scene.wavelength)
+            own |= {"finer": places_a_point(capture.scan, scene.wavelength), "falloff": None}
         return super().scene_choices(scene, capture) | own
 
     def defaults(self, capture: Capture) -> dict[str, Any]:
-        return super().defaults(capture) | {"threshold": 0.0}
+        return super().defaults(capture) | defaults_for(self.weights)
 
     def tuned(self, analysis: Analysis) -> Method:
         method = self.with_choices(analysis)
@@ -111,11 +109,10 @@ class Learned(Banded):
         from relaywall.methods.support import trust
 
         if (network := self.network()).name == "slabs":
-            from relaywall.methods.slab_solution import slab_solution
+            from relaywall.methods.slab_solution import SlabScene
 
-            assert self.merge and self.falloff is not None
-            network = network.to(problem.device)
-            return slab_solution(network, problem, self.merge, self.finer or 1, self.falloff)
+            scene = SlabScene.of(network, problem, self.merge or 1, self.finer or 1, self.falloff)
+            return scene.front_view(problem.grid)
         analysis, grid = self.band_analysis(problem), problem.grid
         volume = multiband_volume(analysis, grid)
         plain, plain_depth = front_view(volume, grid, problem.capture.scan)
@@ -189,14 +186,6 @@ class Learned(Banded):
 
         key = analysis, self.weights, "products"
         return problem.analysis.shared(key, lambda: of_half(0) + of_half(1))
-
-
-def _finer(scan: Scan, wavelength: float) -> int:
-    """Towards the pixels that the slab network knows best, as far as the light has such detail."""
-    if not scan.lattice:
-        return 1
-    wanted = math.ceil(_USUAL_PIXELS / max(scan.lattice.order.shape))
-    return max(min(wanted, round(_PIXELS_A_WAVE * scan.spacing / wavelength), 6), 1)
 
 
 def _peak(image: np.ndarray) -> float:

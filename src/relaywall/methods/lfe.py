@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from relaywall.analysis.analysis import Analysis
 from relaywall.analysis.scene import Scene
-from relaywall.analysis.view import points_to_merge
+from relaywall.analysis.view import places_a_point, points_to_merge
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
+from relaywall.core.grid import Grid
 from relaywall.core.options import option
 from relaywall.core.reconstruction import Views
 from relaywall.methods.banded import shared_bands
@@ -21,6 +23,7 @@ from relaywall.methods.base import Method, Problem, Solution, choices_for_a_netw
 from relaywall.preprocess.resample import between_paths, for_wavelength, split_bins
 
 if TYPE_CHECKING:
+    from relaywall.methods.slab_solution import SlabScene
     from relaywall.networks.pictures import Pictures
     from relaywall.networks.visibility import Directions
 
@@ -41,7 +44,7 @@ class LFE(Method):
     name = "lfe"
     takes_colour = draws_mask = True
     makes_volume = False
-    architectures: ClassVar[tuple[str, ...]] = ("lfe", "lfe_bands")
+    architectures: ClassVar[tuple[str, ...]] = ("lfe", "lfe_bands", "slabs")
     weights: str | None = option("path", WEIGHTS)
     views: int | None = option(
         "count",
@@ -58,7 +61,8 @@ class LFE(Method):
         return load_network(self.weights or SHIPPED + shipped, self.architectures)
 
     def require(self, capture: Capture) -> None:
-        network = self.network(capture)
+        if (network := self.network(capture)).name == "slabs":  # it takes any scan, from any side
+            return
         network.require(capture)
         if self.views and not network.design.views:
             raise InputError(
@@ -73,10 +77,10 @@ class LFE(Method):
         )
 
     def choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
-        return choices_for_a_network(scene, capture)
+        return choices_for_a_network(scene, capture) | defaults_for(self.weights)
 
     def defaults(self, capture: Capture) -> dict[str, Any]:
-        return super().defaults(capture) | {"threshold": 0.0}
+        return super().defaults(capture) | defaults_for(self.weights)
 
     def bins_to_merge(self, capture: Capture, finest: float) -> int:
         """Each kind of network merges its own."""
@@ -98,6 +102,8 @@ class LFE(Method):
 
     def viewer(self, network: Any, problem: Problem) -> Callable[[Directions], Pictures]:
         """The pictures from any direction, on the problem's pixels."""
+        if network.name == "slabs":
+            return partial(self._slab_scene(network, problem).views, problem.grid)
         given = self.input(network, problem)
         view = network.viewer(given)
         if not network.takes_bands:
@@ -107,7 +113,7 @@ class LFE(Method):
     def solve(self, problem: Problem) -> Solution:
         import torch
 
-        from relaywall.networks.visibility import FRONT, turned_about_y
+        from relaywall.networks.visibility import FRONT
 
         network, grid = (
             self.network(problem.analysis.cleaned.given).to(problem.device),
@@ -117,21 +123,48 @@ class LFE(Method):
         if not between_paths(problem.capture, paths).rows.any():
             dark = np.zeros(grid.shape[1:], np.float32)
             return Solution(image=dark, depth=dark + np.nan)
-        extra: dict[str, Any] = {}
+        if network.name == "slabs":
+            scene = self._slab_scene(network, problem)
+            front = scene.front_view(grid)
+            assert front.depth is not None
+            others = self._other_views(partial(scene.views, grid), front.depth, grid)
+            return replace(front, volume=None, extra={**front.extra, **others})
         with torch.inference_mode():
             view = self.viewer(network, problem)
             images, depths = shown(view(FRONT), self.threshold)
-            if self.views and np.isfinite(depths).any():
-                middle = np.mean(np.nanpercentile(depths, (5, 95)))
-                pivot = np.array([grid.x.mean(), grid.y.mean(), middle])
-                angles = np.linspace(-WIDEST_TURN, WIDEST_TURN, self.views)
-                turned = [shown(view(turned_about_y(k, pivot)), self.threshold) for k in angles]
-                pictures, distances = (np.concatenate(each) for each in zip(*turned, strict=True))
-                extra["views"] = Views(angles, pictures, distances, pivot)
+            extra = self._other_views(view, depths[0], grid)
         if network.is_colour:
             extra["colour"] = images[0]
         image = images[0].mean(-1) if network.is_colour else images[0]
         return Solution(image=image, depth=depths[0], extra=extra)
+
+    def _other_views(
+        self, view: Callable[[Directions], Pictures], depth: np.ndarray, grid: Grid
+    ) -> dict[str, Any]:
+        """Any that were asked for, about the middle of the front view's `depth`."""
+        from relaywall.networks.visibility import turned_about_y
+
+        if not (self.views and np.isfinite(depth).any()):
+            return {}
+        pivot = np.array([grid.x.mean(), grid.y.mean(), np.nanpercentile(depth, (5, 95)).mean()])
+        angles = np.linspace(-WIDEST_TURN, WIDEST_TURN, self.views)
+        turned = [shown(view(turned_about_y(angle, pivot)), self.threshold) for angle in angles]
+        pictures, distances = (np.concatenate(each) for each in zip(*turned, strict=True))
+        return {"views": Views(angles, pictures, distances, pivot)}
+
+    def _slab_scene(self, network: Any, problem: Problem) -> SlabScene:
+        from relaywall.methods.slab_solution import SlabScene
+
+        scan, scene, merge, finer = problem.capture.scan, problem.analysis.scene, 1, 1
+        if scene:
+            merge, finer = (k(scan, scene.wavelength) for k in (points_to_merge, places_a_point))
+        return SlabScene.of(network, problem, merge, finer, self.falloff)
+
+
+def defaults_for(weights: str | None) -> dict[str, Any]:
+    """Every network draws its own mask, and the slab network judges the falloff too."""
+    is_slabs = weights and has_architecture(weights, ("slabs",))
+    return {"threshold": 0.0} | ({"falloff": None} if is_slabs else {})
 
 
 def has_architecture(weights: object, architectures: tuple[str, ...]) -> bool:

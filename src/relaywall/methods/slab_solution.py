@@ -1,8 +1,8 @@
-"""`learned` with the slab network: one field, one pass, and one guard against invention."""
+"""The slab network on a capture: one field, one pass, and one guard against invention."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -21,71 +21,119 @@ from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import SeenSurface
 from relaywall.core.scan import Scan
 from relaywall.methods.base import Problem, Solution
+from relaywall.networks.pictures import Pictures
 from relaywall.networks.slab_maps import SlabMaps
+from relaywall.networks.slab_views import Patches, sighted
 from relaywall.networks.slabs import FINER, Drawing, SlabNetwork, finer_axis
+from relaywall.networks.visibility import Directions
 from relaywall.preprocess.noise import SIGNIFICANT
 from relaywall.preprocess.resample import downsample, rebin
 
 _SQUARE = 1.15  # the network knows only square pixels
-_JUMP = 2.0  # pitches between neighbours, past which they are two surfaces
+_JUMP = 4.0  # drawn pixels of depth between neighbours, past which they are two surfaces
 _MEASURED = 3.0  # deviations, which a voxel of noise reaches once in 8,000
-_LEAST_LISTED = 4.0  # square pitches: a smaller part is a fragment of another
+_LEAST_LISTED = 16  # drawn pixels: a smaller part is a fragment of another
+_UNLIKELY = 0.02  # a chance that adds nothing visible to another view
 
 
-def slab_solution(
-    network: SlabNetwork, problem: Problem, merge: int, finer: int, falloff: float
-) -> Solution:
-    grid, cleaned = problem.grid, problem.analysis.cleaned
+@dataclass(frozen=True, eq=False)
+class SlabScene:
+    """The network's `drawing` on the pixels of `grid`, without what has no light of its own.
 
-    def merged(capture: Capture) -> Capture:
-        return downsample(capture, merge) if merge > 1 else capture
+    `depths` are (layer, y, x), or NaN. A colour capture has (RGB, y, x) `hues` up to 1.
+    """
 
-    light, counts = merged(problem.capture), problem.raw.counts and merged(problem.raw.counts)
-    voxels = slab_grid(light.scan, *_field_axes(light, grid, finer), (grid.z[0], grid.z[-1]))
-    field_of = partial(Field.of, grid=voxels, device=problem.device)
-    with torch.inference_mode():
-        maps = SlabMaps.of(field_of(light, counts), falloff)
-        drawing = network.draw(maps)
-    volume, image, depth, extra = _front_view(drawing, voxels, grid)
-    if cleaned.given.is_colour:
-        channels = merged(rebin(cleaned.in_colour(), problem.rebin))
-        stand_in = channels.grey()  # all channels must be weighted alike
-        fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
-        hues = np.stack([grid.resampled(k, voxels) for k in _hues(fields, maps, drawing)], -1)
-        hues /= hues.max(-1, keepdims=True).clip(1e-30)
-        extra["colour"] = image[..., None] * hues
-    return Solution(volume, image, depth, extra=extra)
+    drawing: Drawing
+    grid: Grid
+    depths: np.ndarray
+    surfaces: tuple[SeenSurface, ...]
+    hues: np.ndarray | None
 
+    @classmethod
+    def of(
+        cls, network: SlabNetwork, problem: Problem, merge: int, finer: int, falloff: float | None
+    ) -> "SlabScene":
+        """`merge` points of a lattice become one, or one becomes `finer` places, each way."""
+        view, cleaned = problem.grid, problem.analysis.cleaned
 
-def _front_view(
-    drawing: Drawing, voxels: Grid, grid: Grid
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-    """Volume, image, depth and the rest of a result, from the network's pixels onto the view's."""
-    own = Grid(finer_axis(voxels.x), finer_axis(voxels.y), grid.z)
-    jump = _JUMP * voxels.pitch
-    depths, surfaces = _supported(drawing, own, jump)
-    is_first = np.isfinite(depths[0])
+        def merged(capture: Capture) -> Capture:
+            return downsample(capture, merge) if merge > 1 else capture
 
-    def nearest(layers: np.ndarray) -> np.ndarray:
-        return np.where(is_first.reshape(is_first.shape + (1,) * (layers.ndim - 3)), *layers)
+        light = merged(rebin(cleaned.capture, problem.rebin))
+        counts = problem.raw.counts and merged(problem.raw.counts)
+        voxels = slab_grid(light.scan, *_field_axes(light, view, finer), (view.z[0], view.z[-1]))
+        field_of = partial(Field.of, grid=voxels, device=problem.device)
+        with torch.inference_mode():
+            maps = SlabMaps.of(field_of(light, counts), falloff)
+            drawing = network.to(problem.device).draw(maps)
+        own, hues = Grid(finer_axis(voxels.x), finer_axis(voxels.y), view.z), None
+        if cleaned.given.is_colour:
+            channels = merged(rebin(cleaned.in_colour(), problem.rebin))
+            stand_in = channels.grey()  # all channels must be weighted alike
+            fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
+            hues = np.stack([own.resampled(k, voxels) for k in _hues(fields, maps, drawing)])
+            hues /= hues.max(0).clip(1e-30)
+        depths, surfaces = _supported(drawing, own)
+        # Where a surface was refused, its chance and its light go too.
+        is_refused = (drawing.chance > 0.5) & np.isnan(depths)
+        image = drawing.image * ~(is_refused.any(0) & np.isnan(depths).all(0))
+        drawing = drawing._replace(image=image, chance=drawing.chance * ~is_refused)
+        return cls(drawing, own, depths, surfaces, hues)
 
-    front = resampling(nearest(depths), own, grid, jump)
-    depth = front(nearest(depths))
-    # The drawn normals are smoother, and those of the depths truer on planes.
-    normals = front(nearest(drawing.normals)) + normals_of(depth, grid.x, grid.y)
-    # Where a surface was refused, its light goes too.
-    is_refused = (drawing.chance > 0.5).any(0) & np.isnan(depths).all(0)
-    image = grid.resampled(drawing.image * ~is_refused, own)
-    hidden = np.where(is_first, depths[1], np.nan)
-    behind = resampling(hidden, own, grid, jump)
-    hidden_light = np.fmin(behind(drawing.albedo[1]), image)
-    volume = np.maximum(sliced(depth, image, grid.z), sliced(behind(hidden), hidden_light, grid.z))
-    extra = {
-        "normals": normals / np.linalg.norm(normals, axis=-1, keepdims=True),
-        "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
-        "surfaces": surfaces,
-    }
-    return volume.clip(0), image, depth, extra
+    def front_view(self, view: Grid) -> Solution:
+        drawing, depths, jump = self.drawing, self.depths, _JUMP * self.grid.pitch
+        is_first = np.isfinite(depths[0])
+
+        def nearest(layers: np.ndarray) -> np.ndarray:
+            return np.where(is_first.reshape(is_first.shape + (1,) * (layers.ndim - 3)), *layers)
+
+        front = resampling(nearest(depths), self.grid, view, jump)
+        depth = front(nearest(depths))
+        # The drawn normals are smoother, and those of the depths truer on planes.
+        normals = front(nearest(drawing.normals)) + normals_of(depth, view.x, view.y)
+        image = view.resampled(drawing.image, self.grid).clip(max=1)
+        hidden = np.where(is_first, depths[1], np.nan)
+        behind = resampling(hidden, self.grid, view, jump)
+        hidden_light = np.fmin(behind(drawing.albedo[1]), image)
+        layers = sliced(depth, image, view.z), sliced(behind(hidden), hidden_light, view.z)
+        extra = {
+            "normals": normals / np.linalg.norm(normals, axis=-1, keepdims=True),
+            "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
+            "surfaces": self.surfaces,
+        }
+        if self.hues is not None:
+            hues = np.stack([view.resampled(each, self.grid) for each in self.hues], -1)
+            extra["colour"] = image[..., None] * hues
+        return Solution(np.maximum(*layers).clip(0), image, depth, extra=extra)
+
+    def views(self, view: Grid, directions: Directions) -> Pictures:
+        """From each direction, on the pixels of the `view`."""
+        jump, pictures = _JUMP * self.grid.pitch, []
+        look = partial(sighted, self._patches, self.grid, pivot=directions.pivot, jump=jump)
+        for image, depth, cover in map(look, directions.rotations):
+            depth = resampling(depth, self.grid, view, jump)(depth)
+            cover = view.resampled(cover, self.grid) * np.isfinite(depth)
+            channels = [view.resampled(each, self.grid) for each in image]
+            pictures.append((channels, [np.nan_to_num(depth)], [cover]))
+        stacks = (np.array(each, np.float32) for each in zip(*pictures, strict=True))
+        images, depths, covers = map(torch.from_numpy, stacks)
+        return Pictures(images, depths, covers.logit(1e-6))
+
+    @cached_property
+    def _patches(self) -> Patches:
+        drawing, (x, y) = self.drawing, np.meshgrid(self.grid.x, self.grid.y)
+        near, far = drawing.chance[0], drawing.chance[1]
+        # Where there is one surface, both layers may draw it.
+        is_apart = np.diff(drawing.depth, axis=0)[0] > _JUMP * self.grid.pitch
+        near = np.where(is_apart, near, np.maximum(near, far))
+        far = far * is_apart
+        behind = far * drawing.albedo[1].clip(0) * -drawing.normals[1, ..., 2]
+        light = np.stack([(drawing.image - (1 - near) * behind).clip(0), behind])
+        light = light[..., None] * (1 if self.hues is None else np.moveaxis(self.hues, 0, -1))
+        places = np.stack(np.broadcast_arrays(x, y, drawing.depth), -1)
+        chance = np.stack([near, far])
+        is_kept = chance > _UNLIKELY
+        return Patches(*(each[is_kept] for each in (places, drawing.normals, chance, light)))
 
 
 def _hues(fields: Iterable[Field], maps: SlabMaps, drawing: Drawing) -> Iterator[np.ndarray]:
@@ -126,20 +174,18 @@ def _covering(axis: np.ndarray, origin: float, pitch: float) -> np.ndarray:
     return origin - pitch * np.arange(first, max(last, first + 1) + 1)
 
 
-def _supported(
-    drawing: Drawing, own: Grid, jump: float
-) -> tuple[np.ndarray, tuple[SeenSurface, ...]]:
+def _supported(drawing: Drawing, own: Grid) -> tuple[np.ndarray, tuple[SeenSurface, ...]]:
     """The (layer, y, x) depths of the likely surfaces that have significant light of their own."""
     from scipy.ndimage import maximum, value_indices
 
     is_likely = (drawing.chance > 0.5) & (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
     depths = np.where(is_likely, drawing.depth, np.nan)
-    parts = connected_parts(depths, jump)
+    parts = connected_parts(depths, _JUMP * own.pitch)
     peaks = np.append(0, maximum(drawing.significance, parts, np.arange(1, parts.max() + 1)))
     parts[peaks[parts] < SIGNIFICANT] = 0
-    least, surfaces = _LEAST_LISTED * (jump / _JUMP / own.pitch) ** 2, []
+    surfaces = []
     for number, (layer, row, column) in value_indices(parts, ignore_value=0).items():
-        if len(row) >= least:
+        if len(row) >= _LEAST_LISTED:
             points = np.stack([own.x[column], own.y[row], depths[layer, row, column]], 1)
             middle = np.linalg.norm(points - np.median(points, 0), axis=1).argmin()
             place, low, high = (

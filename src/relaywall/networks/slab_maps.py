@@ -18,7 +18,14 @@ _TILTS, _GEOMETRY = slice(0, 2), slice(2, 8)
 PLACE, BRIGHTNESS, _SIGNIFICANCE, _GAIN, _PROFILE = 8, 9, 10, 11, slice(12, 20)
 # Each band there, over its own peak; the four finest over their noise; and a long one's greatest.
 _BANDS, _BANDS_SIGNIFICANCE, _WIDEST = slice(20, 27), slice(27, 31), 31
-MAPS, FACTS = 32, 10
+# Of the blurred sum: its brightest place and its complex value there; and each band's, against it.
+_SMOOTH_PLACE, _SMOOTH, IN_PHASE, OUT_OF_PHASE = 32, slice(33, 35), slice(35, 42), slice(42, 48)
+MAPS, FACTS = 48, 11
+_PICTURED = 3
+PICTURES = [BRIGHTNESS, *range(_BANDS.start, _BANDS.start + _PICTURED)]  # log(1 + 2 brightness)
+_BLUR = 2.5  # pixels over which the phase of a surface that faces the wall is taken
+_USUAL_FALLOFF = 3.0  # between a retroreflector's and a diffuse surface's
+_CARRIERS = 4 * np.pi * SLAB / SLICES / WAVELENGTHS  # each band's turn from slice to slice
 _FINE_BANDS = 2  # the others hold nothing finer than two pixels
 _TRUST = (1, 1, 0.8, 0.6, 0.3, 0.15, 0.1)  # of each band in the sum: long waves have wide lobes
 _CLEANEST = 300.0  # a peak over the noise, past which only the scan's own artefacts matter
@@ -41,15 +48,17 @@ class SlabMaps:
     shares: Tensor
 
     @classmethod
-    def of(cls, field: Field, falloff: float) -> "SlabMaps":
-        """Brightness makes up for light that fades as distance to the power `falloff`."""
+    def of(cls, field: Field, falloff: float | None) -> "SlabMaps":
+        """Light fades as distance to the power `falloff`. Without one, the network judges that."""
         grid, device = field.grid, field.spectrum.device
         near, thickness = float(grid.z[:2].mean()), SLAB * grid.pitch
         maps = field.spectrum.new_empty(field.slabs, MAPS, *grid.shape[1:])
         bands = [_Band.of(field, number) for number in range(len(WAVELENGTHS))]
         peaks = torch.stack([band.peak for band in bands])
         signal = (peaks.square() - _NOISE_PEAK**2).clamp_min(0.3)
-        shares = signal / (signal + _HALF_TRUSTED) * peaks.new_tensor(_TRUST)
+        cleanness = signal / (signal + _HALF_TRUSTED)
+        shares = cleanness * peaks.new_tensor(_TRUST)
+        carrier = shares @ peaks.new_tensor(_CARRIERS) / shares.sum()
         shares /= peaks * torch.stack([band.deviations.mean() for band in bands])
         tuned = field.mixed(shares)
         summed = _Band(tuned, field.noise.deviations(shares))
@@ -60,21 +69,31 @@ class SlabMaps:
         size = summed.at(place)
         borders = near + thickness * torch.arange(field.slabs + 1.0, device=device)
         ranges = (borders - field.scan.wall_depth)[:, None, None] / field.scan.size
-        gains = field.noise.at_pixels(ranges ** (falloff - 2) / field.noise.weights)
+        power = _USUAL_FALLOFF if falloff is None else falloff
+        gains = field.noise.at_pixels(ranges ** (power - 2) / field.noise.weights)
         gain = torch.lerp(gains[:-1], gains[1:], (place - 0.5) / SLICES) * summed.deviations
         gain /= _top(size * gain) + 1e-30
         maps[:, BRIGHTNESS] = _compressed(2 * size * gain)
         maps[:, _SIGNIFICANCE] = _compressed(size.clamp_max(_CLEANEST) / 3) / 2
-        maps[:, _GAIN] = (gain * summed.peak + 1e-3).log() / 2
+        maps[:, _GAIN] = (gain * summed.peak).clamp(1e-3, 1e3).log() / 2
         maps[:, _PROFILE] = _compressed(
             summed.slabs[:, 1:-1] * (5 / summed.peak / summed.deviations[:, None])
         )
         read = _read(bands, place)
-        maps[:, _BANDS] = _compressed(read * (3 / peaks[:, None, None]))
+        sizes = read * (3 / peaks[:, None, None])
+        for number in range(_PICTURED):  # as brightness, which has no seam between two slabs
+            brightness = read[:, number] * gain
+            sizes[:, number] = 2 * brightness / (_top(brightness) + 1e-30)
+        maps[:, _BANDS] = _compressed(sizes)
         maps[:, _BANDS_SIGNIFICANCE] = _compressed(read[:, :4].clamp_max(_CLEANEST) / 3) / 2
         widest = bands[3].slabs.amax(1) / bands[3].deviations * (3 / peaks[3])
         maps[:, _WIDEST] = _compressed(_doubled(widest[:, None], place)[:, 0])
-        return cls(maps, _facts(field, peaks), near, thickness, shares)
+        smooth = _Band(field.mixed(shares, 2, _BLUR), field.noise.deviations(shares, 2))
+        _read_coherently(maps, bands, smooth, carrier, summed.peak)
+        # A band that holds only noise is turned down, so one filter suits bright and faint light.
+        for part in (_BANDS, IN_PHASE, OUT_OF_PHASE):
+            maps[:, part] *= cleanness[: part.stop - part.start, None, None].sqrt()
+        return cls(maps, _facts(field, peaks, falloff is None), near, thickness, shares)
 
 
 def significance(maps: Tensor) -> Tensor:
@@ -88,10 +107,12 @@ def significance(maps: Tensor) -> Tensor:
 def mirrored(maps: Tensor, flips: tuple[bool, bool], is_turned: bool) -> Tensor:
     """The (..., map, y, x) maps of the scene's mirror image in x and in y, with x and y swapped."""
     axes = [axis for axis, is_flipped in zip((-1, -2), flips, strict=True) if is_flipped]
-    signs = [-1 if k < 2 * VECTORS and flips[k % 2] else 1 for k in range(MAPS)]
-    maps = maps.flip(axes) * maps.new_tensor(signs)[:, None, None]
-    swapped = [k ^ 1 if k < 2 * PAIRS else k for k in range(MAPS)]
-    return maps[..., swapped, :, :].mT if is_turned else maps
+    maps = maps.flip(axes)
+    signs = [-1 if k < 2 * VECTORS and flips[k % 2] else 1 for k in range(2 * PAIRS)]
+    pairs = maps[..., : 2 * PAIRS, :, :] * maps.new_tensor(signs)[:, None, None]
+    order = [k ^ is_turned for k in range(2 * PAIRS)]
+    maps[..., : 2 * PAIRS, :, :] = pairs[..., order, :, :]
+    return maps.mT if is_turned else maps
 
 
 class _Band:
@@ -99,7 +120,7 @@ class _Band:
 
     def __init__(self, field: Tensor, deviations: Tensor) -> None:
         size = field[0].square().addcmul_(field[1], field[1]).sqrt_()
-        self.slabs, self.deviations = _cut(size), deviations
+        self.parts, self.slabs, self.deviations = _cut(field), _cut(size), deviations
         self.peak = _top(self.slabs[:, 1:-1].amax(1) / deviations).clamp_min(1e-3)
 
     @classmethod
@@ -115,6 +136,37 @@ class _Band:
         offset = place - index
         size = own + offset * ((after - before) / 2 + offset * ((after + before) / 2 - own))
         return size.clamp_min_(0) / self.deviations
+
+    def value(self, place: Tensor, carrier: float | Tensor) -> Tensor:
+        """Its complex value over its noise. Only the envelope is slow enough to interpolate."""
+        index = place.round().clamp(1, SLICES)
+        real, imaginary = (_around(part, index.long()) for part in self.parts)
+        before, own, after = map(torch.complex, real, imaginary)
+        offset, turn = place - index, torch.exp(1j * torch.as_tensor(carrier))
+        before, after = before * turn, after / turn
+        envelope = own + offset * ((after - before) / 2 + offset * ((after + before) / 2 - own))
+        return envelope * torch.polar(1 / self.deviations, carrier * offset)
+
+
+def _read_coherently(
+    maps: Tensor, bands: list[_Band], smooth: _Band, carrier: Tensor, peak: Tensor
+) -> None:
+    """Against the phase of its surroundings, a band's noise is as often negative as positive."""
+    place = _peak_places(smooth.slabs)
+    value = smooth.value(place, carrier)
+    coarse = torch.stack([place, value.real, value.imag], 1)
+    fine_place, *parts = _doubled(coarse, maps).unbind(1)
+    maps[:, _SMOOTH_PLACE] = (fine_place - 0.5) / SLICES * 2 - 1
+    maps[:, _SMOOTH] = (torch.stack(parts, 1) * (4 / peak)).asinh()
+    fine, wide = (fine_place, torch.complex(*parts).sgn().conj()), (place, value.sgn().conj())
+    for number, band in enumerate(bands):
+        where, phase = fine if number < _FINE_BANDS else wide
+        against = band.value(where, _CARRIERS[number]) * phase * (2 / band.peak)
+        signed = torch.view_as_real(against).movedim(-1, 1).asinh()
+        signed = signed if number < _FINE_BANDS else _doubled(signed, maps)
+        maps[:, IN_PHASE.start + number] = signed[:, 0]
+        if OUT_OF_PHASE.start + number < MAPS:
+            maps[:, OUT_OF_PHASE.start + number] = signed[:, 1]
 
 
 def _cut(volume: Tensor) -> Tensor:
@@ -192,11 +244,11 @@ def _geometry(field: Field, depths: np.ndarray) -> Tensor:
     return torch.stack([across, down], 2).flatten(1, 2)
 
 
-def _facts(field: Field, peaks: Tensor) -> Tensor:
+def _facts(field: Field, peaks: Tensor, judges_falloff: bool) -> Tensor:
     """How clean each band is, and what kind of scan it was."""
     scan, pitch = field.scan, field.grid.pitch
     area = np.maximum(np.ptp(scan.bounds, axis=0)[:2], pitch).prod()
     density = np.clip(np.log(len(scan.separation) * pitch**2 / area) / 2, -3, 0.5)
-    kind = [density, scan.is_confocal, scan.lattice is not None]
+    kind = [density, scan.is_confocal, scan.lattice is not None, judges_falloff]
     facts = torch.cat([peaks.clamp(1, _CLEANEST).log() / 2 - 1.5, peaks.new_tensor(np.array(kind))])
     return facts.expand(field.slabs, -1)

@@ -8,7 +8,7 @@ twice as fine. A depth belongs to one slab, so two surfaces never blend.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -18,12 +18,13 @@ from torch.nn.functional import interpolate, pad, pixel_shuffle, silu
 from relaywall.analysis.field import SLAB
 from relaywall.core.options import Options, option
 from relaywall.networks.network import Network, channels_last
-from relaywall.networks.slab_maps import BRIGHTNESS, FACTS, MAPS, PLACE, SlabMaps, significance
+from relaywall.networks.slab_maps import FACTS, MAPS, PICTURES, PLACE, SlabMaps, significance
 
 LAYERS, FINER, MULTIPLE = 2, 2, 8
 _CONTEXT, _HEARD = 32, 4
 _DRAWN = 5  # for each layer: its chance, depth and albedo, and two slopes
-_NO_SLAB = -1e4
+_FIRST_GAIN = 0.1
+NO_SLAB = -60.0  # a logit; the exponential of a far lower one is slow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,10 +146,14 @@ class SlabNetwork(Network):
         self.abstraction = _UNet((width, 2 * width, 3 * width), mixes=True)
         self.coarse, self.fine = nn.Conv2d(width, 4 * 8, 1), nn.Conv2d(MAPS, 8, 1)
         self.visibility = nn.Conv2d(8, LAYERS + 1, 1)
-        self.gather = nn.Conv2d(LAYERS * (MAPS + width + 6) + 1, width, 1)
-        self.renderer = _UNet((width, 2 * width, 3 * width), mixes=False)
-        self.head = nn.Conv2d(width, (LAYERS * _DRAWN + 1) * FINER**2, 1)
-        self.head.weight.data *= 0.1
+        widths = [width * halves // 2 for halves in (3, 5, 7, 8)]
+        self.trust = nn.Linear(_CONTEXT, LAYERS * MAPS)
+        self.gather = nn.Conv2d(LAYERS * (MAPS + width + 6) + 1, widths[0], 1)
+        self.renderer = _UNet(widths, mixes=False)
+        self.head = nn.Conv2d(widths[0], (LAYERS * _DRAWN + 1) * FINER**2 + len(PICTURES), 1)
+        for small in (self.trust, self.head):
+            small.weight.data *= 0.1
+            nn.init.zeros_(cast(Tensor, small.bias))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, maps: Tensor, facts: Tensor, counts: Sequence[int]) -> tuple[Layers, Choices]:
@@ -163,14 +168,12 @@ class SlabNetwork(Network):
         slab = torch.minimum(slab, stack.is_slab.sum(1)[:, None, None, None] - 1)
         depth = choices.depths.detach().gather(1, slab)
         rows = stack.firsts[:, None, None, None] + slab
-        seen = _picked(maps, rows), _picked(features, rows), _steps(depth, chances)
-        gathered = self.gather(
-            torch.cat([each.to(features) for each in seen], -1).permute(0, 3, 1, 2)
-        )
-        drawn = self.head(self.renderer(gathered, context[stack.firsts], stack))
-        return _layers(
-            pixel_shuffle(drawn.float(), FINER), depth, slab, seen[0][..., BRIGHTNESS]
-        ), choices
+        own, context = _picked(maps, rows), context[stack.firsts]
+        trusted = own * (1 + self.trust(context))[:, None, None]
+        seen = trusted, _picked(features, rows), _steps(depth, chances)
+        gathered = torch.cat([each.to(features) for each in seen], -1).permute(0, 3, 1, 2)
+        drawn = self.head(self.renderer(self.gather(gathered), context, stack)).float()
+        return _layers(drawn, depth, slab, own[..., PICTURES].permute(0, 3, 1, 2).float()), choices
 
     def draw(self, made: SlabMaps) -> Drawing:
         """On the `finer_axis` of the field's pixels."""
@@ -185,18 +188,20 @@ class SlabNetwork(Network):
             layers.albedo,
             layers.normals,
             own,
-            layers.image.clamp(0, 1),
+            layers.image.clamp_min(0),
         )
         arrays = Drawing(*(k[..., : FINER * rows, : FINER * columns].cpu().numpy() for k in drawn))
         return arrays._replace(normals=np.moveaxis(arrays.normals, 1, -1))
 
     def _choices(self, maps: Tensor, features: Tensor, stack: _Stack) -> Choices:
-        hidden = silu(channels_last(pixel_shuffle(self.coarse(features), 2)) + self.fine(maps))
+        parts = self.coarse(features).permute(0, 2, 3, 1).unflatten(-1, (2, -1))
+        spread = parts.transpose(2, 3).reshape(len(maps), *maps.shape[2:], -1)
+        hidden = silu(spread.permute(0, 3, 1, 2) + self.fine(maps))
         out = self.visibility(hidden).float()
         within = (maps[:, PLACE].float() + 1) / 2 + out[:, LAYERS] / 2
         numbers = torch.arange(stack.table.shape[1], device=maps.device)[:, None, None]
         logits = (4 * out[:, :LAYERS] - 3)[stack.table]
-        logits = logits.masked_fill(~stack.is_slab[..., None, None, None], _NO_SLAB)
+        logits = logits.masked_fill(~stack.is_slab[..., None, None, None], NO_SLAB)
         return Choices(logits, numbers + within[stack.table])
 
 
@@ -227,11 +232,14 @@ def _finer(values: Tensor) -> Tensor:
     return values.repeat_interleave(FINER, -1).repeat_interleave(FINER, -2)
 
 
-def _layers(drawn: Tensor, depth: Tensor, slab: Tensor, brightness: Tensor) -> Layers:
+def _layers(drawn: Tensor, depth: Tensor, slab: Tensor, pictures: Tensor) -> Layers:
+    """The image starts from a mix of the field's own `pictures`, whose detail so passes whole."""
+    gains, drawn = drawn[:, : len(PICTURES)], pixel_shuffle(drawn[:, len(PICTURES) :], FINER)
+    mix = ((gains + _FIRST_GAIN) * (pictures.expm1() / 2).clamp_max(2)).sum(1, keepdim=True)
+    image = drawn[:, -1] + interpolate(mix, scale_factor=FINER, mode="bilinear")[:, 0]
     logit, shift, albedo, *slopes = drawn[:, :-1].unflatten(1, (_DRAWN, LAYERS)).unbind(1)
     cosine = (1 + slopes[0].square() + slopes[1].square()).rsqrt()
     normals = torch.stack([slopes[0] * cosine, slopes[1] * cosine, -cosine], 2)
-    image = drawn[:, -1] + 0.25 * _finer(brightness.float())
     return Layers(4 * logit, _finer(depth) + shift / 3, albedo + 0.4, normals, _finer(slab), image)
 
 

@@ -1,18 +1,21 @@
 """A fresh scene as a real rig would record it, as the slab network's maps and targets."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.signal import lfilter
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 from relaywall.analysis.bands import used_paths
 from relaywall.analysis.field import SLAB, Field, slab_grid
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
+from relaywall.core.scan import Scan
 from relaywall.core.time_axis import TimeAxis
 from relaywall.core.units import LIGHT_SPEED
 from relaywall.datasets.hidden_scenes import HiddenScene, TrueLayers, draw_scene, true_layers
@@ -27,6 +30,11 @@ from relaywall.training.scenes import blurrier, mistimed, with_cleaning_flaws
 
 _MOST_SLABS, _TRIES = 14, 20
 _LONG_RANGE, _STEEP, _NOT_COUNTS, _CUT_SHORT, _RIPPLED = 0.25, 0.25, 0.1, 0.2, 0.25
+_IDEAL = 0.04  # the share of examples without noise, as renderers make them
+_LONE_PHOTONS, _ROOM_PHOTONS = (3.2, 5.5, 7.7), (5.2, 7.2, 8.2)  # least, usual and most, as powers
+_TOLD = 0.25  # the share of examples for which a falloff is given
+_NOISE_DOUBT = 0.3  # in the logarithm of the variance: real counts are not quite Poisson
+_MISMEASURED = 0.015  # the deviation of a flawed scan's width, and of its height
 _SAMPLE_SPACING, _SAMPLES = 0.55 * PITCH, (4_000, 40_000)
 
 
@@ -58,21 +66,47 @@ class SlabExample(NamedTuple):
         return self._replace(maps=mirrored(self.maps, flips, is_turned), truth=truth)
 
 
-def draw_examples(
+class SlabExposure(NamedTuple):
+    """The cleaned `light` of a scene with any `counts`, and the slabs of the `grid` to picture.
+
+    The network is told the `falloff`, if there is one. The picture's own is higher by `excess`.
+    """
+
+    light: Capture
+    counts: Capture | None
+    grid: Grid
+    falloff: float | None
+    excess: float
+    truth: TrueLayers
+    label: str
+
+    def example(self) -> SlabExample:
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            field = Field.of(self.light, self.counts, self.grid, torch.device("cpu"))
+            made = SlabMaps.of(field, self.falloff)
+        maps = made.maps.to(torch.bfloat16, memory_format=torch.channels_last)
+        truth = targets(self.truth, made, self.excess)
+        return SlabExample(maps, made.facts.clone(), truth, self.label)
+
+
+def draw_exposures(
     objects: Objects, split: str, pixels: tuple[int, int], flawed: float, rng: np.random.Generator
-) -> list[SlabExample]:
+) -> Iterator[SlabExposure]:
     """Two exposures of one scene, since its light costs more than their noise."""
     for _ in range(_TRIES):
         try:
             rig = draw_rig(pixels, rng)
             scene = draw_scene(objects, split, rig.wall_size, rng)
-            truth = true_layers(scene, *[finer_axis(rig.axis)] * 2)
+            is_flawed = rng.random() < flawed
+            stretch = np.exp(rng.normal(0, _MISMEASURED, 2) * is_flawed)
+            truth = true_layers(scene, *np.outer(stretch, finer_axis(rig.axis)))
             grids = [_slabs(rig, truth, rng) for _ in range(2)]
-            light = _light(scene, rig, max(used_paths(rig.scan, grid)[1] for grid in grids), rng)
+            longest = max(used_paths(rig.scan, grid)[1] for grid in grids)
+            light = _light(scene, rig, stretch, longest, rng)
         except InputError as error:  # a mesh that cannot be read, or that sends no light back
             problem = error
             continue
-        return [_exposed(light, scene, rig, truth, grid, flawed, rng) for grid in grids]
+        return (_exposed(light, scene, rig, truth, grid, is_flawed, rng) for grid in grids)
     raise InputError(f"The recipe gave no usable scene in {_TRIES} tries. The last: {problem}")
 
 
@@ -87,15 +121,20 @@ def _slabs(rig: Rig, truth: TrueLayers, rng: np.random.Generator) -> Grid:
     return slab_grid(rig.scan, rig.axis, rig.axis, (near, far))
 
 
-def _light(scene: HiddenScene, rig: Rig, longest: float, rng: np.random.Generator) -> Capture:
-    """Three bounces, and a delayed, blurred copy of them for all later ones."""
+def _light(
+    scene: HiddenScene, rig: Rig, stretch: np.ndarray, longest: float, rng: np.random.Generator
+) -> Capture:
+    """Three bounces, and a delayed, blurred copy of them for all later ones.
+
+    The true scan is wider than its description by the (x, y) `stretch`.
+    """
     length = PITCH * np.exp(rng.uniform(*np.log((0.42, 1.3 if rng.random() < 0.15 else 0.75))))
     time = TimeAxis.from_paths(length, int(longest / length) + 1, 0.0)
     area = sum(mesh.areas.sum() for mesh in scene.meshes)
     samples = int(np.clip(area / _SAMPLE_SPACING**2, *_SAMPLES))
-    light = render(
-        scene.meshes, scan=rig.scan, time=time, samples=samples, shadow_grid=7, device="cpu"
-    )
+    true = Scan(*(ends * (*stretch, 1) for ends in (rig.scan.laser, rig.scan.sensor)))
+    light = render(scene.meshes, scan=true, time=time, samples=samples, shadow_grid=7, device="cpu")
+    light = dataclasses.replace(light, scan=rig.scan)
     if not (scene.is_room or rng.random() < 0.2):
         return light
     spread = (light.rows + light.rows.mean(0)) / 2
@@ -111,40 +150,39 @@ def _exposed(
     rig: Rig,
     truth: TrueLayers,
     grid: Grid,
-    flawed: float,
+    is_flawed: bool,
     rng: np.random.Generator,
-) -> SlabExample:
+) -> SlabExposure:
     first, last = used_paths(rig.scan, grid)
     if rng.random() < _CUT_SHORT:
         last = min(last, rng.uniform(2.1, 2.8) * grid.z[-1] + rig.scan.separation.mean())
-    light, falloff = between_paths(light, (first, last)), scene.falloff
+    light, steepness = between_paths(light, (first, last)), 0.0
     if rng.random() < _STEEP:  # many materials send less light sideways than the renderer's do
         steepness = rng.uniform(0, 3.5)
         fade = (light.time.paths / light.time.paths.mean()).clip(0.3) ** -steepness
-        light, falloff = light.with_rows(light.rows * fade.astype(np.float32)), falloff + steepness
-    cleaned, counts = _recorded(light, scene.is_room, rng.random() < flawed, rng)
-    told = min(falloff, 4) if rng.random() < 0.6 else rng.uniform(2, 4)
-    with torch.no_grad(), torch.autocast("cpu", enabled=False):
-        made = SlabMaps.of(Field.of(cleaned, counts, grid, torch.device("cpu")), told)
+        light = light.with_rows(light.rows * fade.astype(np.float32))
+    cleaned, counts = _recorded(light, scene.is_room, is_flawed, rng)
+    told = rng.uniform(1, 4.5) if rng.random() < _TOLD else None
     label = f"{'room' if scene.is_room else 'lone'}, {rig.kind}"
-    return SlabExample(
-        made.maps.half(), made.facts.clone(), targets(truth, made, told - falloff), label
-    )
+    excess = (scene.falloff if told is None else told) - scene.falloff - steepness
+    return SlabExposure(cleaned, counts, grid, told, excess, truth, label)
 
 
 def _recorded(
     light: Capture, is_room: bool, is_flawed: bool, rng: np.random.Generator
 ) -> tuple[Capture, Capture | None]:
     """The light as cleaning leaves it, and its counts."""
-    photons = 10 ** rng.uniform(*(5.7, 7.9) if is_room else (4, 7.4)) / len(light.rows)
-    jitter, tail = rng.uniform((0.3, 1), (1.8, 5)) * PITCH / LIGHT_SPEED
+    if rng.random() < _IDEAL:
+        return light, None
+    photons = 10 ** rng.triangular(*_ROOM_PHOTONS if is_room else _LONE_PHOTONS) / len(light.rows)
+    jitter, tail = np.exp(rng.uniform(*np.log([(0.3, 1), (1.8, 5)]))) * PITCH / LIGHT_SPEED
     detector = Detector(jitter=jitter, tail=tail, tail_share=rng.uniform(0, 0.3))
     if is_flawed:
         detector, light = blurrier(detector, PITCH, rng), mistimed(light, rng)
     detector = dataclasses.replace(
         detector,
         photons=photons,
-        ambient=photons * 10 ** rng.uniform(-2.5, 0.6),
+        ambient=photons * 10 ** rng.uniform(-2.5, 0.9),
         spot=detector.spot * bool(light.scan.lattice),
     )
     counts = detector.record(light.with_rows(light.rows.clip(0)), int(rng.integers(2**62)))
@@ -154,11 +192,12 @@ def _recorded(
         waves = np.cos(2 * np.pi * (paths / 10 ** rng.uniform(0.5, 1.7, 6) + rng.random(6)))
         ripple = waves @ rng.normal(0, 0.03 * rng.random(), 6) * counts.rows.mean()
         cleaned = cleaned.with_rows(cleaned.rows + ripple.astype(np.float32))
-    return cleaned, None if rng.random() < _NOT_COUNTS else counts
+    stated = counts.with_rows(counts.rows * np.float32(rng.lognormal(0, _NOISE_DOUBT)))
+    return cleaned, None if rng.random() < _NOT_COUNTS else stated
 
 
 def targets(truth: TrueLayers, made: SlabMaps, excess: float) -> Tensor:
-    """The picture follows the falloff that the network was told, which exceeds the true one."""
+    """The picture makes up for a falloff that is higher than the true one by `excess`."""
     depth = (truth.depth - made.near) / made.thickness
     is_outside = (depth < 0) | (depth >= len(made.maps))
     usual = np.nanmedian(truth.depth) if np.isfinite(truth.depth).any() else 1.0
@@ -168,5 +207,7 @@ def targets(truth: TrueLayers, made: SlabMaps, excess: float) -> Tensor:
     values = np.where(is_outside[:, None], nothing, values)
     # What lies behind a surface that is too near to be in view is the nearest in view.
     values = np.where(is_outside[0], np.stack([values[1], nothing + 0 * values[1, 1]]), values)
-    values[:, 1] = (values[:, 1] / (values[0, 1].max() or 1)).clip(max=1.5)
-    return torch.from_numpy(values.astype(np.float32))
+    wanted = torch.from_numpy(values.astype(np.float32))
+    brightest = float(avg_pool2d(wanted[:1, 1], FINER).max()) or 1  # of the field's pixels
+    wanted[:, 1] = (wanted[:, 1] / brightest).clamp_max(2)
+    return wanted

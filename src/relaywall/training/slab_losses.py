@@ -5,13 +5,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d, pad
 
 from relaywall.analysis.field import SLAB
-from relaywall.networks.slabs import FINER, Choices, Layers
+from relaywall.networks.slabs import FINER, NO_SLAB, Choices, Layers
 
 # In pitches.
 RIGHT_WITHIN = 1.25  # along the normal: the chance is that of a depth as near as this
 _BORDER = 1.0  # a surface so near the border between two slabs may be in either
 _GAP = 4.0  # a surface so far behind the nearest is another
 _REACH = 5.0  # a layer so near a true surface learns its depth, albedo and normal
+_FAINTEST = 0.02  # the picture's error counts in decibels, down to this
 _FAR = 1e3
 _LEAST_COSINE = 0.3
 
@@ -22,12 +23,14 @@ def slab_losses(layers: Layers, choices: Choices, truth: Tensor) -> dict[str, Te
     is_there = wanted < _FAR
     numbers = torch.arange(choices.logits.shape[1], device=truth.device)[:, None, None, None]
     holds = (wanted[:, None] - numbers - 0.5).abs() < 0.5 + _BORDER / SLAB
-    right = choices.logits.masked_fill(~holds, -_FAR).logsumexp(1) * is_there
+    right = choices.logits.masked_fill(~holds, NO_SLAB).logsumexp(1) * is_there
     surprise = pad(choices.logits, (0, 0) * 3 + (0, 1)).logsumexp(1) - right
     misses = SLAB * (choices.depths[:, :, None] - wanted[:, None]).abs()
     error, picture, normals = matched(layers, truth)
     is_near, cosine = error.abs() < _REACH, -normals[:, :, 2].clamp_max(-_LEAST_COSINE)
-    squares = (layers.image - truth[:, 0, 1]).square().mean((1, 2))
+    # Black is shown for anything below it, so the background need not hover about zero.
+    image = layers.image.where(truth[:, 0, 1] > 0, layers.image.relu())
+    squares = (image - truth[:, 0, 1]).square().mean((1, 2))
     return {
         "slab": 2 * surprise[:, 0].mean() + surprise[:, 1].mean(),
         "place": 0.1 * _mean(misses, holds),
@@ -36,7 +39,7 @@ def slab_losses(layers: Layers, choices: Choices, truth: Tensor) -> dict[str, Te
         "depth": 0.3 * _mean(error.abs() * cosine, is_near),
         "normal": 0.5 * _mean((layers.normals - normals).square().sum(2).add(1e-4).sqrt(), is_near),
         "albedo": 0.3 * _mean((layers.albedo - (picture / cosine).clamp_max(1.5)).abs(), is_near),
-        "image": 6 * (squares + 1e-4).sqrt().mean(),
+        "image": (squares / _FAINTEST**2).log1p().mean(),
     }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from relaywall.core.progress import track
 from relaywall.datasets.objects import PROCEDURAL, Objects
 from relaywall.datasets.rigs import PITCH
 from relaywall.networks.slabs import MULTIPLE, Choices, Layers, SlabNetwork, nearest_layer
-from relaywall.training.slab_examples import SlabExample, draw_examples
+from relaywall.training.slab_examples import SlabExample, draw_exposures
 from relaywall.training.slab_losses import is_right, matched, slab_losses
 from relaywall.training.task import Assignment, Task, Validation
 from relaywall.view.sheets import Sheet
@@ -102,19 +103,28 @@ class SlabTask(Task):
     @cached_property
     def _held_out(self) -> list[SlabExample]:
         seeds = track(range(self.options.validation), "Scenes")
-        drawn = (self._drawn("validation", np.random.default_rng([1, seed]))[0] for seed in seeds)
+        drawn = (next(self._drawn("validation", np.random.default_rng([1, k]))) for k in seeds)
         margins = ((each, (each.maps.shape[-1] - self._side) // 2) for each in drawn)
         return [each.cropped(margin, margin, self._side) for each, margin in margins]
 
-    def _drawn(self, split: str, rng: np.random.Generator) -> list[SlabExample]:
+    def _drawn(self, split: str, rng: np.random.Generator) -> Iterator[SlabExample]:
         pixels = self._side, int(_LARGEST * self._side)
-        return draw_examples(self._objects, split, pixels, self.options.flawed, rng)
+        exposures = draw_exposures(self._objects, split, pixels, self.options.flawed, rng)
+        return (each.example() for each in exposures)
 
 
 def _run(network: SlabNetwork, examples: list[SlabExample]) -> tuple[Layers, Choices, Tensor]:
-    maps = torch.cat([each.maps.float() for each in examples])
-    facts = torch.cat([each.facts for each in examples])
-    layers, choices = network(maps, facts, [len(each.maps) for each in examples])
+    counts, first = [len(each.maps) for each in examples], examples[0].maps
+    in_halves = torch.is_autocast_enabled(first.device.type)
+    maps = torch.empty(
+        (sum(counts), *first.shape[1:]),
+        dtype=torch.bfloat16 if in_halves else torch.float32,
+        device=first.device,
+        memory_format=torch.channels_last,
+    )
+    for own, example in zip(maps.split(counts), examples, strict=True):
+        own.copy_(example.maps)
+    layers, choices = network(maps, torch.cat([each.facts for each in examples]), counts)
     return layers, choices, torch.stack([each.truth for each in examples])
 
 
