@@ -14,11 +14,13 @@ import relaywall
 from relaywall import Scan, TimeAxis
 from relaywall.analysis.view import View
 from relaywall.core.scan import lattice_points
+from relaywall.datasets.hidden_scenes import draw_scene
+from relaywall.datasets.objects import PROCEDURAL, Objects
 from relaywall.pipeline.steps import analysed
 from relaywall.preprocess.cleaning import Cleaning
 from relaywall.preprocess.correction import Correction
 from relaywall.simulate.detector import Detector
-from relaywall.simulate.mesh import Material, place
+from relaywall.simulate.mesh import Material, bounds, place
 from relaywall.simulate.scenes.library import BUILDERS, FLAT
 from relaywall.simulate.scenes.solids import box, ellipsoid, tube
 
@@ -34,11 +36,12 @@ SHAPES = {
     "wall": lambda rng: [box((0, 0, 0), (1, 1, 0.001), WHITE)],
     "empty": lambda rng: [],
 }
+OTHERS = ("room", "things")
 TARGETS = ("letter", "word", "cutout", "chart", "dots")
 
 
-def scan_of(rng, kind):
-    points = lattice_points(*[int(rng.choice([32, 48, 64]))] * 2, 1.0)
+def scan_of(rng, kind, sides=(32, 48, 64)):
+    points = lattice_points(*[int(rng.choice(sides))] * 2, 1.0)
     if kind == "fixed":
         return Scan(points, [*rng.uniform(-0.3, 0.3, 2), 0])
     if kind == "scattered":
@@ -47,32 +50,54 @@ def scan_of(rng, kind):
 
 
 def captured(rng, kind, scan, photons):
-    """An object 45 cm to 1 m from a 1 m scan, under some ambient light."""
+    """Under some ambient light."""
+    meshes = any_scene(rng, kind) if kind in OTHERS else lone_object(rng, kind)
+    light = relaywall.render(meshes, scan=scan, time=TimeAxis(40e-12, 400), shadow_grid=4)
+    detector = Detector(photons=photons, ambient=photons * rng.uniform(0.05, 0.5))
+    return detector.record(light, int(rng.integers(2**31)))
+
+
+def any_scene(rng, kind):
+    """A furnished room; or a few things, as seen from a scan that they may outgrow."""
+    objects, size = Objects(list(PROCEDURAL)), 1.0 if kind == "room" else rng.uniform(1, 2.5)
+    while True:
+        scene = draw_scene(objects, "test", size, rng)
+        if scene.is_room == (kind == "room") and scene.parts and bounds(scene.meshes)[0, 2] < 1.6:
+            return scene.meshes
+
+
+def lone_object(rng, kind):
+    """45 cm to 1 m from a 1 m scan."""
     turn = rng.uniform(-1, 1, 3) * (8, 20, 8)
     if kind in SHAPES:
         meshes = SHAPES[kind](rng)
     else:
         meshes = [BUILDERS[kind](int(rng.integers(200)), rng)]
         turn[1] *= 1 if BUILDERS[kind] in FLAT else 9
-    meshes = meshes and place(
+    return meshes and place(
         meshes,
         size=2.0 if kind == "wall" else rng.uniform(0.35, 0.65),
         turn=turn * (rng.choice([0, 0.5]) if kind == "wall" else 1),
         centre=(*rng.uniform(-0.12, 0.12, 2), rng.uniform(0.45, 1)),
         material=Material.named(rng.choice(["diffuse"] * 2 + ["glossy", "retroreflective"])),
     )
-    light = relaywall.render(meshes, scan=scan, time=TimeAxis(40e-12, 288), shadow_grid=4)
-    detector = Detector(photons=photons, ambient=photons * rng.uniform(0.05, 0.5))
-    return detector.record(light, int(rng.integers(2**31)))
+
+
+def rightly_described(seed):
+    """Its kind of scene, and a capture on 8 to 64 points a side, or on scattered ones."""
+    rng, kinds = np.random.default_rng(seed), [*BUILDERS, *SHAPES, *OTHERS * 6]
+    layout = rng.choice(["confocal", "fixed", "scattered"], p=(0.8, 0.12, 0.08))
+    scan = scan_of(rng, layout, (8, 10, 12, 16, 24, 32, 32, 32, 48, 64))
+    kind, photons = kinds[seed % len(kinds)], 3000 * 3000 ** rng.random()
+    photons *= 30 if kind == "room" else 1
+    return kind, captured(rng, kind, scan, photons / len(scan.separation))
 
 
 def right(seeds):
     """How often a rightly described capture is changed or refused."""
-    kinds, outcomes = [*BUILDERS, *SHAPES], Counter()
+    outcomes = Counter()
     for seed in seeds:
-        rng, kind = np.random.default_rng(seed), kinds[seed % len(kinds)]
-        scan = scan_of(rng, rng.choice(["confocal", "fixed", "scattered"], p=(0.8, 0.1, 0.1)))
-        capture = captured(rng, kind, scan, photons := 3 * 1000 ** rng.random())
+        kind, capture = rightly_described(seed)
         try:
             cleaned = analysed(capture, Cleaning(), View(), torch.device("cpu")).cleaned
             outcome, said = "changed" if cleaned.options.correction else "kept", cleaned.notes[0]
@@ -80,9 +105,7 @@ def right(seeds):
             outcome, said = "refused", error
         outcomes[outcome] += 1
         if outcome != "kept":
-            print(
-                f"seed {seed}, {kind}, {photons:.0f} photons, {scan.summary()}: {said}", flush=True
-            )
+            print(f"seed {seed}, {kind}, {capture.scan.summary()}: {said}", flush=True)
     print(f"of {len(seeds)} right descriptions: {dict(outcomes)}")
 
 

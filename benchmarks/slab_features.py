@@ -14,8 +14,8 @@ import torch
 from torch import nn
 from torch.nn.functional import pad
 
-from relaywall.analysis.bands import used_paths
 from relaywall.analysis.field import SLICES
+from relaywall.analysis.shells import used_paths
 from relaywall.datasets.objects import PROCEDURAL, Objects
 from relaywall.networks.lfe_bands import Extractor
 from relaywall.networks.slab_maps import MAPS, PLACE

@@ -43,6 +43,15 @@ def test_the_exposure_needed_gives_the_picture_and_far_less_does_not(setup):
     assert not scant.result.found or likeness(scant.result.image, ample.result.image) < 0.7
 
 
+@pytest.mark.parametrize(
+    "setup", [{}, {"jitter": 300e-12}, {"points": 48, "distance": 1.2, "wall_size": 0.6}]
+)
+@pytest.mark.one_case
+def test_the_planned_resolution_is_the_one_that_an_ample_exposure_gives(setup):
+    ample = relaywall.plan(dwell=1, **setup)
+    assert ample.result.resolution == pytest.approx(ample.resolution, rel=0.15)
+
+
 def test_the_command_says_what_it_assumed_and_refuses_what_cannot_be(command, tmp_path):
     status, output, _ = command(
         "plan", "chair", "--power", "20 mW", "--ambient", "3MHz", "--out", tmp_path

@@ -174,7 +174,7 @@ def test_points_in_one_plane_ask_for_the_scenes_side():
 @pytest.mark.parametrize("jitter", [70e-12, 200e-12, 400e-12])
 @pytest.mark.parametrize("method", ["auto", "phasor"])
 @pytest.mark.one_case
-def test_two_dots_a_resolution_apart_are_split_and_much_closer_ones_are_not(jitter, method):
+def test_two_dots_a_resolution_apart_are_split_and_those_half_as_far_are_not(jitter, method):
     scan, time = Scan.confocal(48, 48, 1.0), TimeAxis(32e-12, 256)
 
     def seen(gap):
@@ -183,11 +183,11 @@ def test_two_dots_a_resolution_apart_are_split_and_much_closer_ones_are_not(jitt
         result = relaywall.reconstruct(
             detector.record(render_scatterers(dots, scan, time), 0), method
         )
-        line = result.image[23:25].mean(0)
-        return result.resolution, line[23:25].mean() / line.max()
+        line = result.image[np.abs(result.y).argmin()]
+        return result.resolution, np.interp(0, -result.x, line) / line.max()
 
     resolution, _ = seen(0.3)
-    assert seen(resolution)[1] < 0.8 < seen(resolution / 4)[1]
+    assert seen(resolution)[1] < 0.8 < seen(resolution / 2)[1]
 
 
 def test_confidence_falls_where_the_picture_does_not_explain_the_light():

@@ -14,9 +14,9 @@ from scipy.optimize import minimize
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
-from relaywall.analysis.agreement import SplitPictures
 from relaywall.analysis.analysis import analyse
-from relaywall.analysis.prediction import HeldOutLight, Surface
+from relaywall.analysis.held_out import HeldOutLight
+from relaywall.analysis.picture import Picture
 from relaywall.analysis.split import Split, share_of_points
 from relaywall.analysis.view import View
 from relaywall.core.grid import Grid
@@ -61,16 +61,6 @@ def test_the_noise_of_photons_is_their_mean_however_the_light_varies(mean, rippl
     light = mean * (1 + ripple * np.sin(np.arange(512) / 8))
     counts = np.random.default_rng(0).poisson(light, (256, 512)).astype(float)
     assert noise_variance(counts).mean() == pytest.approx(light.mean(), rel=0.05)
-
-
-@pytest.mark.parametrize("period", [0.05, 0.1, 0.2])
-def test_the_resolution_is_twice_the_finest_period_that_the_halves_share(period):
-    rng, k = np.random.default_rng(0), np.fft.fftfreq(128, 0.01)
-    passed = np.hypot(k[:, None], k) < 1 / period
-    scene = np.fft.ifft2(np.fft.fft2(rng.normal(size=(128, 128))) * passed).real
-    axis = -0.01 * np.arange(128)
-    halves = SplitPictures(*scene + rng.normal(0, 0.5, (2, 128, 128)), Grid(axis, axis, axis[:1]))
-    assert halves.resolution() == pytest.approx(2 * period, rel=0.2)
 
 
 def test_more_photons_give_a_finer_resolution_and_confidence_marks_the_object():
@@ -194,7 +184,7 @@ def test_the_surface_that_made_the_light_predicts_it_best():
     rough = depth + np.random.default_rng(0).normal(0, 0.02, depth.shape)
     wrong = [(k, depth) for k in (image.T, np.roll(image, 2, 1), truth_of(ell(), grid, 3) / 5)]
     right, *others = (
-        light.correlation(Surface(*each, grid)) for each in [(image, depth), (image, rough), *wrong]
+        light.correlation(Picture(*each, grid)) for each in [(image, depth), (image, rough), *wrong]
     )
     assert right > 1.05 * max(others)
 

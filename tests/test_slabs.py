@@ -181,7 +181,7 @@ def test_a_colour_capture_gives_each_surface_its_colour():
     light = relaywall.render(meshes, like=counted_ell(48, 48, 1.0), colour=True)
     result = relaywall.reconstruct(Detector(photons=2000).record(light, 0), "learned", **SLABS)
     for (x, _), tint in tints.items():
-        colour = result.colour[24, np.abs(result.x - x).argmin()]
+        colour = result.colour[len(result.y) // 2, np.abs(result.x - x).argmin()]
         np.testing.assert_allclose(colour / colour.max(), tint, atol=0.1)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +12,6 @@ from relaywall.analysis.split import RawCounts, Split
 from relaywall.analysis.view import View
 from relaywall.core.capture import Capture
 from relaywall.preprocess.cleaning import Cleaned
-from relaywall.preprocess.noise import holds_photons
 
 if TYPE_CHECKING:
     import torch
@@ -45,11 +44,9 @@ class Analysis:
         """Whether a scene was looked for, and none was found."""
         return self.preprocessed and self.scene is None
 
-    @cached_property
+    @property
     def raw(self) -> RawCounts:
-        # An empty room's noise is in both halves of the photons, so only points can be split.
-        alone = not isinstance(self.cleaned.options and self.cleaned.options.background, Capture)
-        return RawCounts(self.cleaned.raw, alone and holds_photons(self.cleaned.recorded))
+        return RawCounts(self.cleaned.raw, self.cleaned.has_photons)
 
     @cached_property
     def split(self) -> Split:
@@ -63,16 +60,13 @@ class Analysis:
         return self._shared[key]
 
 
-def analyse(
-    cleaned: Cleaned, view: View, device: torch.device, wavelengths: Sequence[float] = ()
-) -> Analysis:
-    """Look for a scene within `view`: by a wavelength sweep, or quickly at given `wavelengths`."""
+def analyse(cleaned: Cleaned, view: View, device: torch.device, widens: bool = True) -> Analysis:
+    """Look for a scene within `view`, and beside it too if that `widens`."""
+    analysis = Analysis(cleaned, None, device)
     if cleaned.options is None:
-        return Analysis(cleaned, None, device)
-    from relaywall.analysis.sweep import prescan, sweep
+        return analysis
+    from relaywall.analysis.survey import survey
 
     view.require_both_sides(cleaned.capture.scan)
     view.grid(cleaned.capture)  # refuses depths out of reach, or a volume too big, at once
-    if wavelengths:
-        return Analysis(cleaned, prescan(cleaned, view, device, wavelengths), device)
-    return Analysis(cleaned, sweep(cleaned, view, device), device)
+    return replace(analysis, scene=survey(cleaned, view, device, widens))

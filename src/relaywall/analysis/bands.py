@@ -15,6 +15,7 @@ from scipy.fft import dct, next_fast_len
 from torch import Tensor, fft
 
 from relaywall.analysis.gains import range_gain
+from relaywall.analysis.shells import SHELL_WIDTH, STEP, WAVELENGTHS, used_paths
 from relaywall.analysis.split import Split
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture
@@ -26,15 +27,9 @@ from relaywall.operators.scan_waves import ScanWaves
 from relaywall.optim.smoothing import blurred, sideways
 from relaywall.preprocess.resample import between_paths, for_wavelength
 
-# In pitches.
-STEP = 1.6
-WAVELENGTHS = 2.2 * STEP ** np.arange(7)
-_WAVE, _SLICE, _MARGIN, _MASK_BLUR = 4.0, 0.7, 4.0, 1.5
-
-SHELL_WIDTH = 0.28  # in the logarithm of the frequency
+_WAVE, _SLICE, _MARGIN, _MASK_BLUR = 4.0, 0.7, 4.0, 1.5  # pitches
 _CAUTION = 4.0  # a magnitude shows noise as light, so it counts several times
-_CLEAN, _TRACE = 20, 0.01
-_STEEPEST = 1.6  # tangent of the widest angle from which light is kept
+_TRACE = 0.001
 
 
 def power(field: Tensor) -> Tensor:
@@ -50,14 +45,6 @@ def band_grid(scan: Scan, x: np.ndarray, y: np.ndarray, depths: tuple[float, flo
     """Slices as close as the finest band needs."""
     step = _SLICE * STEP ** finest_band(scan, x, y) * max(x[0] - x[1], y[0] - y[1])
     return Grid(x, y, np.linspace(*depths, max(3, math.ceil((depths[1] - depths[0]) / step) + 1)))
-
-
-def used_paths(scan: Scan, grid: Grid) -> tuple[float, float]:
-    """The first and the last path whose light counts."""
-    reach = 3 * _MARGIN * grid.pitch
-    near, far = grid.path_range(scan.bounds)
-    steepest = 2 * (grid.z[-1] - scan.wall_depth) * math.hypot(1, _STEEPEST)
-    return near - reach, min(far, steepest + scan.separation.max()) + reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,20 +129,13 @@ class Bands:
         total = torch.stack([(each * mask).sum() for each in powers])
         return (total - noise).clamp_min(0.01 * noise), noise
 
-    def finest_clean(self) -> float:
-        """The wavelength, in metres, of the finest band that could make a picture by itself."""
-        signal, noise = self.levels
-        # A pulse leaves a trace of even the finest band, which is no use however clean it is.
-        clean = ((signal > _CLEAN * noise) & (signal > _TRACE * signal.max())).cpu().numpy()
-        return float(WAVELENGTHS[clean].min(initial=np.inf) * self.grid.pitch)
-
     @cached_property
     def weights(self) -> Tensor:
         """Gains that give the clean bands an even weight, and the noisy ones next to none."""
         signal, noise = self.levels
         tilt = torch.from_numpy(WAVELENGTHS**-0.3).to(noise)
         # A trace of a band, however clean, is mostly leakage from the others.
-        return tilt * signal / (signal + _CAUTION * noise + _TRACE / 10 * signal.max()) ** 1.5
+        return tilt * signal / (signal + _CAUTION * noise + _TRACE * signal.max()) ** 1.5
 
     @cached_property
     def tuned_field(self) -> Tensor:

@@ -12,19 +12,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relaywall.analysis.bands import SHELL_WIDTH, WAVELENGTHS, used_paths
+from relaywall.analysis.echoes import Echoes
 from relaywall.analysis.field_noise import SLAB, SLICES, FieldNoise
+from relaywall.analysis.shells import (
+    CENTRES,
+    SHELL_WIDTH,
+    WAVE,
+    WAVELENGTHS,
+    shell_gains,
+    used_paths,
+)
 from relaywall.analysis.variance import Variance
 from relaywall.core.arrays import on_device
-from relaywall.core.capture import Capture
+from relaywall.core.capture import Capture, sampled
 from relaywall.core.grid import Grid
 from relaywall.core.scan import Scan
 from relaywall.operators.band import Band
 from relaywall.operators.linear import require_device_memory
 from relaywall.operators.pixel_waves import pixel_waves
-from relaywall.preprocess.resample import between_paths, for_wavelength
+from relaywall.preprocess.resample import at_pairs, between_paths, for_wavelength
 
-_WAVE = Band(4.0, 0.5)  # in pitches; it reaches past the finest band
+_SAMPLED_PAIRS = 1024
 _MARGIN = 6  # slices at either end, over which the volume fades out
 _SHELL_REACH = math.exp(2.2 * SHELL_WIDTH)  # a shell has 1 % of its power's density left there
 
@@ -42,7 +50,8 @@ class Field:
     """The (2, kz, ky, kx) real and imaginary `spectrum` of the phasor field on a `slab_grid`.
 
     Along the wall it is a cosine transform, since a Fourier transform would draw a frame. The
-    light was divided by `scale`, to stay within single precision.
+    light was divided by `scale`, to stay within single precision. `sample` is the
+    light of some of the pairs, as the `wave` took it.
     """
 
     scan: Scan
@@ -50,6 +59,8 @@ class Field:
     spectrum: Tensor
     noise: FieldNoise
     scale: float
+    sample: Capture
+    wave: Band
     _first: int  # the grid's first slice, among those that were transformed
 
     @classmethod
@@ -61,14 +72,14 @@ class Field:
 
         def shortened(capture: Capture) -> Capture:
             used = between_paths(capture, used_paths(scan, grid))
-            return for_wavelength(used, _WAVE.wavelength * pitch)
+            return for_wavelength(used, WAVE.wavelength * pitch)
 
         light, counts = shortened(light), counts and shortened(counts)
         before = int(np.clip((grid.z[0] - scan.bounds[1, 2]) / step - 1, 0, _MARGIN))
         z = grid.z[0] + step * np.arange(-before, len(grid.z) + _MARGIN)
         require_device_memory(100 * len(z) * len(grid.y) * len(grid.x), device, "This field")
         variance = Variance.of(light, counts, pitch, device)
-        wave = Band(max(_WAVE.wavelength * pitch, 2.01 * light.time.bin_length), _WAVE.width)
+        wave = Band(max(WAVE.wavelength * pitch, 2.01 * light.time.bin_length), WAVE.width)
         weighted = (variance.shares @ variance.weights).mul_(on_device(light.rows, device))
         scale = max(abs(float(each)) for each in weighted.aminmax()) or 1.0
         volume, is_aliased = pixel_waves(
@@ -83,7 +94,9 @@ class Field:
         spectrum = (in_depth @ parts).view(2, size, *grid.shape[1:])
         rows, columns = (_cosines(count, count, 1, spectrum) for count in grid.shape[1:])
         noise = FieldNoise.of(variance, scale, light, grid, wave, is_aliased)
-        return cls(scan, grid, rows.T @ (spectrum @ columns), noise, scale, before)
+        some = sampled(len(weighted), _SAMPLED_PAIRS).copy()
+        sample = at_pairs(light, some).with_rows(weighted[on_device(some, device)].cpu().numpy())
+        return cls(scan, grid, rows.T @ (spectrum @ columns), noise, scale, sample, wave, before)
 
     @property
     def slabs(self) -> int:
@@ -113,6 +126,15 @@ class Field:
     def band(self, number: int, stride: int = 1) -> Tensor:
         """Its (2, z, y, x) real and imaginary part, at the middles of blocks of `stride` pixels."""
         return self._synthesised(self._shells[number], stride)
+
+    def echoes(self, number: int, voxels: np.ndarray) -> Echoes:
+        """What the pairs of the sample add to a band, at (voxel, xyz) places."""
+        shell = WAVELENGTHS[number, None] * self.grid.pitch
+
+        def response(frequencies: np.ndarray) -> np.ndarray:
+            return shell_gains(frequencies, shell)[0] * self.wave.response(frequencies)
+
+        return Echoes.of(self.sample, response, CENTRES[number] * self.grid.pitch, voxels)
 
     def mixed(self, shares: Tensor, stride: int = 1, blur: float = 0.0) -> Tensor:
         """The sum of the bands by their `shares`, with a Gaussian `blur` of so many pixels."""

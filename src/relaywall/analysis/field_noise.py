@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relaywall.analysis.bands import SHELL_WIDTH, WAVELENGTHS
+from relaywall.analysis.shells import WAVELENGTHS, shell_gains
 from relaywall.analysis.variance import NODES, Variance, hats
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture, sampled
@@ -74,9 +74,10 @@ class FieldNoise:
         powers = lost.flip(1).cumsum(1).flip(1)[:, 1:] * (
             len(scan.separation) / len(some) / scale**2
         )
-        distances = np.log(np.outer(WAVELENGTHS * grid.pitch, frequencies)) / SHELL_WIDTH
         widths = np.sqrt(np.diff(edges) * time.bin_length)
-        responses = np.exp(-0.5 * distances**2) * wave.response(frequencies) * widths
+        responses = (
+            shell_gains(frequencies, WAVELENGTHS * grid.pitch) * wave.response(frequencies) * widths
+        )
         # Most of a wall-facing surface's light takes the shortest paths.
         nearness = (lengths[0] * lengths[1]).log().mul(-8).softmax(1)
         return cls(

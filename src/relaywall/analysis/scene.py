@@ -1,11 +1,14 @@
 """Where a capture's light comes to a focus, and the wavelengths at which it could."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from relaywall.analysis.view import Range, fine_lattice
 from relaywall.core.capture import Capture
+from relaywall.core.grid import Grid
 from relaywall.core.scan import Scan
 from relaywall.core.units import LIGHT_SPEED
 
@@ -21,9 +24,9 @@ _SPARSE_LIMIT = 0.06  # of the scan's size: a sparse scan's aliases spread out a
 
 @dataclass(frozen=True)
 class Surface:
-    """A peak along depth: where it is, its extent, its brightness at a falloff of 2, its SNR.
+    """A peak along depth: where it is, its extent, its brightness and its SNR.
 
-    It `is_sharp` if its focus is beyond doubt.
+    The brightest has 1, at a falloff of 2. It `is_sharp` if its focus is beyond doubt.
     """
 
     depth: float
@@ -35,33 +38,42 @@ class Surface:
     y: float
     is_sharp: bool
 
+    @property
+    def place(self) -> tuple[float, float, float]:
+        return self.x, self.y, self.depth
 
-@dataclass(frozen=True)
+
+class Clarity(NamedTuple):
+    """A field's (z, y, x) size over its noise."""
+
+    grid: Grid
+    snr: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """The surfaces, nearest first, at the shortest wavelength that shows them cleanly.
 
-    `longest` is the longest wavelength that showed any. `beside` is the x and the y range of a
-    view that takes them all in, if the scan's own frame does not.
+    `clarity` is that of the coarse field, about that wavelength. `frame` is the x and the y range
+    of a view that takes them all in, if the scan's own does not.
     """
 
     surfaces: tuple[Surface, ...]
     wavelength: float
-    longest: float
-    beside: tuple[Range, Range] | None = None
+    clarity: Clarity
+    frame: tuple[Range, Range] | None = None
 
     @property
     def depths(self) -> tuple[float, float]:
         return min(each.near for each in self.surfaces), max(each.far for each in self.surfaces)
 
     @property
-    def major(self) -> list[Surface]:
-        """The surfaces that make the picture."""
-        brightest = max(each.brightness for each in self.surfaces)
-        return [each for each in self.surfaces if each.brightness >= MAJOR * brightest]
+    def brightest(self) -> Surface:
+        return max(self.surfaces, key=lambda surface: surface.brightness)
 
     @property
     def snr(self) -> float:
-        return min(each.snr for each in self.major)
+        return min(each.snr for each in major(self.surfaces))
 
     def falloff(self, denoised: bool = False) -> float:
         """The strongest compensation that leaves the front surface bright and the noise dark.
@@ -70,7 +82,7 @@ class Scene:
         retroreflector at the back outshine all else. If the picture will be `denoised`, noise is
         no reason for less.
         """
-        front = self.major[0]
+        front = major(self.surfaces)[0]
         plain = [each for each in self.surfaces if each.brightness >= FAINT * front.brightness]
         behind = [each for each in plain if each.depth > 1.2 * front.depth]
 
@@ -90,6 +102,12 @@ class Scene:
         return next((power for power in (2.0, 1.0) if outshining(power) <= 2), 0.0)
 
 
+def major(surfaces: Sequence[Surface]) -> list[Surface]:
+    """Those that make the picture."""
+    brightest = max(each.brightness for each in surfaces)
+    return [each for each in surfaces if each.brightness >= MAJOR * brightest]
+
+
 def threshold_for(snr: float) -> float:
     """The share of its peak from which a surface stands out of the noise."""
     return round(float(np.clip(3.5 / snr, THRESHOLD, 0.5)), 2)
@@ -100,13 +118,13 @@ def alias_limit(scan: Scan) -> float:
     return scan.spacing * (2 if fine_lattice(scan) and scan.is_confocal else 3.5)
 
 
-def wavelengths(capture: Capture) -> list[float]:
-    """Half octaves down to what the scan's pitch, the time bins and the IRF can carry."""
-    scan = capture.scan
-    shortest = max(min(alias_limit(scan), _SPARSE_LIMIT * scan.size), 2.5 * capture.time.bin_length)
-    shortest = max(shortest, 1.5 * (capture.pulse_width or 0) * LIGHT_SPEED)
-    longest = max(scan.size / 4, 2 * shortest)
-    if len(scan.separation) < FEW_POINTS:  # they tell only where a whole object is
-        longest = max(longest, 16 * capture.time.bin_length)
-    steps = int(2 * np.log2(longest / shortest) + 0.5)
-    return [shortest * 2 ** (step / 2) for step in range(steps, -1, -1)]
+def unclipped_wavelength(scan: Scan) -> float:
+    """The shortest whose band a lattice's pitch leaves whole. A clipped one rings along the rows."""
+    return 2.8 * scan.spacing if fine_lattice(scan) else 0.0
+
+
+def shortest_wavelength(capture: Capture) -> float:
+    """What the scan's pitch, the time bins and the IRF can carry."""
+    scan, pulse = capture.scan, (capture.pulse_width or 0) * LIGHT_SPEED
+    by_pitch = min(alias_limit(scan), _SPARSE_LIMIT * scan.size)
+    return max(by_pitch, 2.5 * capture.time.bin_length, 1.5 * pulse)

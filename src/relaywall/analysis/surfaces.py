@@ -1,98 +1,166 @@
-"""Which peaks along depth are surfaces, and not noise, side lobes or echoes of others."""
+"""Which peaks along depth are surfaces, and not noise, side lobes or echoes of others.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+A peak must stand above the field's noise, and be a focus. Focus is measured as
+|sum of waves| / sqrt(sum of |wave|^2) over the scan points. Noise gives about 1 whatever its level
+or distribution, and a perfect focus of n points gives sqrt(n). Noise passes r with a chance of
+exp(-r^2) a voxel, so it does not reach 5.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from relaywall.analysis.focus import Focus
-from relaywall.analysis.scene import DIP, FAINT, MAJOR, Scene, Surface
-from relaywall.analysis.view import View
+from relaywall.analysis.field import Field
+from relaywall.analysis.profiles import Profiles
+from relaywall.analysis.scene import CLEAN_SNR, DIP, FAINT, FEW_POINTS, MAJOR, Surface, alias_limit
+from relaywall.analysis.view import Range
 from relaywall.preprocess.noise import SIGNIFICANT
 
-
-def surfaces_in(focus: Focus, significant: np.ndarray, view: View) -> tuple[Surface, ...]:
-    z, brightness = focus.z, focus.brightness
-    first, last = view.depths or (z[0], z[-1])
-    wanted = np.abs(z - z.clip(first, last)) <= z[1] - z[0]
-    peaks = np.array(
-        [k for k in _peaks(brightness) if wanted[k] and significant[k - 1 : k + 2].any()], int
-    )
-    surfaces = []
-    sharp, faint = focus.ratio >= SIGNIFICANT, brightness < FAINT * brightness[peaks].max(initial=0)
-    # At the edge, a faint peak may be the side lobe of anything beyond it.
-    for peak in peaks[~(faint & focus.at_edge)[peaks]]:
-        if focus.is_side_lobe(peak, peaks[MAJOR * brightness[peaks] > brightness[peak]]):
-            continue
-        outside = np.flatnonzero((brightness < 0.2 * brightness[peak]) | ~significant)
-        near, far = (
-            outside[outside < peak].max(initial=0),
-            outside[outside > peak].min(initial=len(z) - 1),
-        )
-        margin = focus.wavelength / 2
-        extent = max(z[near] - margin, z[0], first), min(z[far] + margin, z[-1], last)
-        facts: list[Any] = np.r_[
-            z[peak], extent, brightness[peak], focus.snr[peak], focus.places[peak]
-        ].tolist()
-        surfaces.append(Surface(*[*facts, bool(sharp[peak])]))
-    return tuple(surfaces)
+_CANDIDATE = 4.0  # deviations: a slice of noise peaks at 2.5 to 3.5
+_FAINTEST = 0.03  # of a band's highest peak; the operators' own errors reach a third of that
+_EXTENT = 0.2  # of a peak, down to which the slices around it belong to it
+_EDGE = 0.2  # wavelengths beyond the wanted depths, within which a peak may belong to them
 
 
-def _peaks(values: np.ndarray) -> Iterator[int]:
-    """The maxima, short of either end, that a clear dip parts from every higher one."""
-    for index, value in enumerate(values):
-        dips = np.flatnonzero(values < DIP * value)
-        start, stop = dips[dips < index].max(initial=0), dips[dips > index].min(initial=len(values))
-        if 0 < index < len(values) - 1 and start + np.argmax(values[start:stop]) == index:
-            yield index
+class Peak(NamedTuple):
+    """A `surface` in one `band`, at a `share` of the height of that band's highest."""
+
+    surface: Surface
+    band: int
+    share: float
 
 
-def confirmed(seen: Sequence[Scene], too_fine: Sequence[Surface] = ()) -> tuple[Surface, ...]:
-    """Each surface at the shortest wavelength that shows it, since a dim one fails first.
+@dataclass(frozen=True)
+class Search:
+    """Surfaces count within `depths`, and up to the depth at which the record has its `end`.
 
-    `seen` is by falling wavelength, and `too_fine` is what the next, noisy one showed.
+    The light `varies` if it clearly rises and falls with time.
     """
-    finest, kept = seen[-1], list[Surface]()
-    main = max(finest.surfaces, key=lambda each: each.brightness)
-    for index, scene in reversed(list(enumerate(seen))):
-        brightest = max(each.brightness for each in scene.surfaces)
-        same = min(scene.surfaces, key=lambda each: abs(each.depth - main.depth))
-        witnesses = [*(seen[index - 1].surfaces if index else ()), *too_fine]
-        for each in scene.surfaces:
-            share = each.brightness / brightest
-            is_plain = scene is finest and share >= (FAINT if each.is_sharp else MAJOR)
-            if scene is not finest and any(_overlap(each, k, scene.wavelength) for k in kept):
-                continue
-            # A faint surface needs a wavelength near the picture's, or noise hides it there.
-            if share < FAINT and (scene.wavelength > 3 * finest.wavelength or _echo(each, scene)):
-                continue
-            if is_plain or _recurs(each, share, witnesses, scene.wavelength):
-                kept.append(
-                    replace(each, brightness=each.brightness * main.brightness / same.brightness)
-                )
-    return tuple(sorted(kept, key=lambda each: each.depth))
+
+    depths: Range
+    end: float
+    varies: bool
 
 
-def _overlap(surface: Surface, other: Surface, wavelength: float) -> bool:
-    return (
-        abs(other.depth - surface.depth) <= wavelength or other.near <= surface.depth <= other.far
+def peaks_in(field: Field, profiles: Profiles, search: Search) -> list[Peak]:
+    """Those of every band that are surfaces, from the finest band on."""
+    peaks = [
+        each for band in range(len(profiles.sizes)) for each in _of(field, profiles, band, search)
+    ]
+    return [each for each in peaks if _is_confirmed(each, peaks, profiles.wavelengths)]
+
+
+def any_differs(field: Field, peaks: list[Peak]) -> bool:
+    """Whether any peak is still there without the light that all pairs of points share."""
+    sample, pairs = field.sample, len(field.scan.separation)
+    shared = sample.rows.mean(0)
+    gains = sample.rows @ shared / (shared @ shared or 1)  # which may drift over the scan
+    differences = replace(field, sample=sample.with_rows(sample.rows - np.outer(gains, shared)))
+    for surface, band, _ in peaks:
+        echoes = differences.echoes(band, np.array([[surface.x, surface.y, surface.depth]]))
+        if echoes.greatest_sums(pairs)[0] > SIGNIFICANT * echoes.spreads[0] * pairs**0.5:
+            return True
+    return False
+
+
+def distinct(peaks: list[Peak], wavelengths: np.ndarray) -> list[Peak]:
+    """Each surface in the finest band that shows it cleanly, or else in the cleanest."""
+    kept: list[Peak] = []
+    for peak in sorted(peaks, key=lambda each: (-min(each.surface.snr, CLEAN_SNR), each.band)):
+        others = (each for each in kept if each.band != peak.band)
+        if not any(_overlap(peak, each, wavelengths) for each in others):
+            kept.append(peak)
+    return sorted(kept, key=lambda each: each.surface.depth)
+
+
+def _overlap(peak: Peak, other: Peak, wavelengths: np.ndarray) -> bool:
+    depth, reach = peak.surface.depth, wavelengths[max(peak.band, other.band)] / 2
+    near, far = other.surface.near, other.surface.far
+    return abs(other.surface.depth - depth) < reach or near <= depth <= far
+
+
+def _of(field: Field, profiles: Profiles, band: int, search: Search) -> Iterator[Peak]:
+    wavelength, sizes, snr = profiles.wavelengths[band], profiles.sizes[band], profiles.snr[band]
+    if not len(slices := _candidates(profiles, band, search)):
+        return
+    pairs = len(field.scan.separation)
+    echoes = field.echoes(band, profiles.places[band, slices])
+    # A shell of the volume's spectrum leaks a little of other bands, which the pairs' sum does not.
+    sums = np.minimum(sizes[slices], echoes.greatest_sums(pairs))
+    # Where there is next to no light, the operators' own error would pass for a focus.
+    spreads = np.maximum(echoes.spreads, _FAINTEST * echoes.spreads.max() + 1e-30)
+    ratios = sums / (spreads * pairs**0.5)
+    # Few points, or a wide surface, cannot reach a high ratio even without noise. A lower one
+    # will do, unless the scan aliases this band into false peaks.
+    is_unaliased = wavelength > 0.9 * min(alias_limit(field.scan), field.scan.size / 4)
+    is_clean = (ratios >= SIGNIFICANT / 2) & (snr[slices] >= 1.5 * SIGNIFICANT)
+    is_focus = (ratios >= SIGNIFICANT) | (is_clean & is_unaliased & search.varies)
+    if pairs < FEW_POINTS:  # their broad focus reaches in from anywhere outside
+        is_focus &= profiles.inside[band, slices] > 0
+    shares, brightness = (
+        k[band, slices] / k[band, slices].max() for k in (profiles.sizes, profiles.brightness)
     )
+    for number in np.flatnonzero(is_focus).tolist():
+        index, share = slices[number], shares[number]
+        # At the edge, a faint peak may be the side lobe of anything beyond it.
+        if share < FAINT and profiles.inside[band, index] < wavelength / 2:
+            continue
+        if not echoes.is_own(number, np.flatnonzero(MAJOR * brightness > brightness[number])):
+            continue
+        x, y, depth = profiles.places[band, index].tolist()
+        near, far = _extent(profiles, band, index).tolist()
+        is_sharp = bool(ratios[number] >= SIGNIFICANT)
+        relative, clarity = float(brightness[number]), float(snr[index])
+        yield Peak(Surface(depth, near, far, relative, clarity, x, y, is_sharp), band, share)
 
 
-def _recurs(surface: Surface, share: float, others: Sequence[Surface], wavelength: float) -> bool:
-    """An alias moves with the wavelength. A faint surface must also be sharp at one of the two."""
+def _candidates(profiles: Profiles, band: int, search: Search) -> np.ndarray:
+    """The slices of the maxima above the noise that a clear dip parts from every higher one."""
+    wavelength, sizes, z = profiles.wavelengths[band], profiles.sizes[band], profiles.z
+    slices = np.flatnonzero((sizes[1:-1] > sizes[:-2]) & (sizes[1:-1] >= sizes[2:])) + 1
+    slices = slices[profiles.snr[band, slices] >= _CANDIDATE]
+    if band == len(profiles.sizes) - 1:  # it also hears slow patterns, which finer ones do not
+        slices = slices[profiles.snr[band - 1, slices] >= _CANDIDATE]
+    slices = slices[sizes[slices] >= _FAINTEST * sizes[slices].max(initial=0)]
+    is_parted = [sizes[_run(sizes >= DIP * sizes[k], k)].max() == sizes[k] for k in slices]
+    depths = z[slices]
+    is_wanted = np.abs(depths - depths.clip(*search.depths)) <= _EDGE * wavelength
+    # The end of the record is a step, which would focus too.
+    return slices[np.array(is_parted, bool) & is_wanted & (depths < search.end - wavelength / 2)]
+
+
+def _run(is_in: np.ndarray, index: int) -> slice:
+    """The unbroken stretch around an index."""
+    gaps = np.flatnonzero(~is_in)
+    return slice(gaps[gaps < index].max(initial=-1) + 1, gaps[gaps > index].min(initial=len(is_in)))
+
+
+def _extent(profiles: Profiles, band: int, index: int) -> np.ndarray:
+    sizes = profiles.sizes[band]
+    is_own = (sizes >= _EXTENT * sizes[index]) & (sizes <= sizes[index])
+    run = _run(is_own & (profiles.snr[band] >= _CANDIDATE), index)
+    return profiles.z[[run.start, run.stop - 1]]
+
+
+def _is_confirmed(peak: Peak, peaks: list[Peak], wavelengths: np.ndarray) -> bool:
+    """An alias moves with the wavelength, so a lesser peak must stay in place in the next band."""
+    surface, wavelength = peak.surface, wavelengths[peak.band]
+    if surface.brightness < FAINT and any(_is_echo(surface, k.surface, wavelength) for k in peaks):
+        return False
+    if peak.share >= (FAINT if surface.is_sharp else MAJOR):
+        return True
+    beside = (each.surface for each in peaks if abs(each.band - peak.band) == 1)
     return any(
-        abs(other.depth - surface.depth) < wavelength / 4
-        and (share >= FAINT or surface.is_sharp or other.is_sharp)
-        for other in others
+        abs(other.depth - surface.depth) < wavelength / 3
+        and (peak.share >= FAINT or surface.is_sharp or other.is_sharp)
+        for other in beside
     )
 
 
-def _echo(surface: Surface, scene: Scene) -> bool:
-    """Light that goes round twice shows straight behind an object, at twice its depth."""
-    return any(
-        abs(surface.depth - 2 * other.depth) < scene.wavelength
-        and np.hypot(surface.x - other.x, surface.y - other.y) < other.depth / 2
-        for other in scene.surfaces
-    )
+def _is_echo(surface: Surface, source: Surface, wavelength: float) -> bool:
+    """Light that goes round again shows straight behind an object, at a multiple of its depth."""
+    offset = np.hypot(surface.x - source.x, surface.y - source.y)
+    miss = np.abs(surface.depth - np.array([2, 3]) * source.depth).min()
+    return miss < wavelength and offset < source.depth / 2

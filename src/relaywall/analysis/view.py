@@ -1,6 +1,5 @@
 """The part of the hidden space to show, and its voxels."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ from relaywall.core.scan import Scan
 
 PIXELS = 64
 _LEAST_LATTICE = 20
-_USUAL_PIXELS, _PIXELS_A_WAVE = 48, 6
+_PIXELS_A_WAVE = 6
 Range = tuple[float, float]
 
 
@@ -94,14 +93,6 @@ def points_to_merge(scan: Scan, wavelength: float) -> int:
     """How many of a lattice's points a side may be one, with six left to a wavelength."""
     most = min(scan.lattice.order.shape) // PIXELS if scan.lattice else 1
     return max(1, min(int(wavelength / (_PIXELS_A_WAVE * scan.spacing)), most))
-
-
-def places_a_point(scan: Scan, wavelength: float) -> int:
-    """Towards the pixels that the slab network knows best, as far as the light has such detail."""
-    if not scan.lattice:
-        return 1
-    wanted = math.ceil(_USUAL_PIXELS / max(scan.lattice.order.shape))
-    return max(min(wanted, round(_PIXELS_A_WAVE * scan.spacing / wavelength), 6), 1)
 
 
 def mirrored_axis(scan: Scan) -> int | None:

@@ -48,7 +48,7 @@ def plan(
         f"and {_rounded(found.ambient)} of ambient light"
     )
     say(
-        f"resolution at best, as the width of a point: {100 * found.resolution:.2g} cm across, "
+        f"resolution at best: {100 * found.resolution:.2g} cm across, "
         f"{100 * found.depth_resolution:.2g} cm in depth"
     )
     say(f"signal-to-noise ratio of a resolution cell: {found.snr:.3g}")

@@ -65,6 +65,7 @@ def reconstruct(
     average: int | None = None,
     motion: Path | None = None,
     force: bool = False,
+    verbose: bool = False,
     solving: SolvingFlags = None,
     reading: ReadingFlags = None,
 ) -> int:
@@ -95,6 +96,8 @@ def reconstruct(
         then make one picture of it.
     force
         With several files, redo the finished ones too.
+    verbose
+        Also print the routine steps and the settings, which result.h5 always holds.
     """
     options = solving_options(solving) | ({} if preprocess is None else {"preprocess": preprocess})
     keys = typed(reading)
@@ -121,7 +124,7 @@ def reconstruct(
     configure(name, own, options.get("preprocess", True))
     reading_keys(keys)
     if len(files) == 1:
-        _run(files[0], out, request, device)
+        _run(files[0], out, request, device, verbose)
         return 0
     tally: Counter[str] = Counter()
     failed = []
@@ -132,7 +135,7 @@ def reconstruct(
             tally["skipped"] += 1
             continue
         try:
-            _run(file, folder, request, device)
+            _run(file, folder, request, device, verbose)
             tally["done"] += 1
         except (RelaywallError, MemoryError) as error:
             complain(error if str(file) in str(error) else f"{file}: {error}")
@@ -143,7 +146,7 @@ def reconstruct(
     return 1 if failed else 0
 
 
-def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
+def _run(file: Path, folder: Path, request: _Request, device: str, verbose: bool) -> None:
     require_writable(folder, result_names(request.exports), "result")
     keys, options, frames = reading_keys(request.reading), dict(request.options), None
     try:
@@ -179,7 +182,7 @@ def _run(file: Path, folder: Path, request: _Request, device: str) -> None:
     if options.pop("average", 1) != 1:
         raise InputError(f"--average is for a whole sequence, and {file} gives one capture.")
     result = steps.reconstruct(capture, typed_method(request.method), device=device, **options)
-    save_and_report(result, folder, file.absolute().name, source, request.exports)
+    save_and_report(result, folder, file.absolute().name, source, request.exports, verbose)
 
 
 def _exports(given: list[str] | None) -> list[str]:

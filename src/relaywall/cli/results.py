@@ -1,20 +1,17 @@
-"""A result's folder and its report, which `reconstruct` and `demo` share."""
+"""A result's folder, which `reconstruct` and `demo` share."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from relaywall.cli.console import printable, say
+from relaywall.cli.report import report
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.io.exports import EXPORTS
 from relaywall.io.outputs import Writer
 from relaywall.io.result_folder import RESULT, write_results
 from relaywall.io.results import write_result
-
-_LISTED = 8
 
 
 def result_names(exports: Sequence[str] = ()) -> list[str]:
@@ -34,26 +31,12 @@ def save_and_report(
     title: str,
     source: Mapping[str, Any],
     exports: Sequence[str] = (),
+    verbose: bool = False,
 ) -> None:
     from relaywall.view.overview import write_overview
     from relaywall.view.pictures import view_writers, write_depth, write_image
 
-    for note in result.notes:
-        say(f"  {note}")
-    if result.found:
-        depths = result.depth[np.isfinite(result.depth)]
-        near, far = np.percentile(depths, (2, 98))
-        brightness = result.image[np.isfinite(result.depth)]
-        bright = np.median(depths[brightness >= 0.7 * brightness.max()])
-        say(f"  surfaces from {near:.2f} to {far:.2f} m, the brightest at {bright:.2f} m")
-    for each in sorted(result.surfaces, key=lambda each: -each.significance)[:_LISTED]:
-        (x, y, z), (width, height, _) = each.place, np.subtract(each.high, each.low)
-        size = f"{100 * width:.3g} by {100 * height:.3g} cm"
-        say(
-            f"    at ({x:.2f}, {y:.2f}, {z:.2f}) m, {size}, {each.significance:.0f} times the noise"
-        )
-    if result.resolution:
-        say(f"  resolution: {100 * result.resolution:.1f} cm")
+    report(result, verbose)
     writers: list[Writer] = [
         partial(write_image, result),
         partial(write_depth, result),

@@ -19,6 +19,7 @@ _LONE_COUNTS, _ROOM_COUNTS = (0.04, 0.58, 0.28, 0.1), (0.04, 0.16, 0.25, 0.3, 0.
 _LONE_MATERIALS = {"diffuse": 0.6, "glossy": 0.1, "retroreflective": 0.3}
 _BESIDE = 0.2  # the share of further objects that may stand outside the picture
 _LONE_DISTANCES, _ROOM_DISTANCES = (0.25, 0.45, 2), (0.25, 0.5, 1)  # least, usual and most
+_FAR_DISTANCES = 0.35, 1, 2.2
 _NEAREST = 0.15  # of the wall's size
 _STYLES = {"train": (0, 10**6), "validation": (10**6, 2 * 10**6), "test": (2 * 10**6, 3 * 10**6)}
 
@@ -49,14 +50,16 @@ class TrueLayers:
 
 
 def draw_scene(
-    objects: Objects, split: str, wall_size: float, rng: np.random.Generator
+    objects: Objects, split: str, wall_size: float, rng: np.random.Generator, is_far: bool = False
 ) -> HiddenScene:
+    """Lone objects stand about half the wall's size away, or a whole one if the scene `is_far`."""
     is_room = rng.random() < _ROOMS
     chances = _ROOM_COUNTS if is_room else _LONE_COUNTS
     materials = {"diffuse": 0.85, "glossy": 0.15} if is_room else _LONE_MATERIALS
     material = str(rng.choice(list(materials), p=list(materials.values())))
     floor = -wall_size * rng.uniform(0.52, 0.7)
-    distances = np.log(_ROOM_DISTANCES if is_room else _LONE_DISTANCES)
+    lone_distances = _FAR_DISTANCES if is_far else _LONE_DISTANCES
+    distances = np.log(_ROOM_DISTANCES if is_room else lone_distances)
     distance = wall_size * np.exp(rng.triangular(*distances))
     parts = []
     for number in range(rng.choice(len(chances), p=chances)):

@@ -9,7 +9,8 @@ import torch
 from scipy.ndimage import binary_dilation
 
 from relaywall.analysis.analysis import Analysis
-from relaywall.analysis.prediction import HeldOutLight, Surface
+from relaywall.analysis.held_out import HeldOutLight
+from relaywall.analysis.picture import Picture, above_background
 from relaywall.analysis.split import Split
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
@@ -24,7 +25,6 @@ from relaywall.io.loading import load
 from relaywall.methods.fk import FK
 from relaywall.methods.lfe import LFE
 from relaywall.methods.phasor import Phasor
-from relaywall.methods.projection import above_background
 from relaywall.pipeline.steps import solved
 from relaywall.preprocess.cleaning import clean
 from relaywall.preprocess.noise import holds_photons
@@ -64,7 +64,7 @@ class RealCapture:
         unsplit = Split(light, light.with_rows(np.zeros_like(light.rows)), 0.5, None)
         held_out = HeldOutLight(unsplit, self.grid, device)
         return lambda made: held_out.correlation(
-            Surface(above_background(made.image), made.depth, Grid(made.x, made.y, made.z))
+            Picture(above_background(made.image), made.depth, Grid(made.x, made.y, made.z))
         )
 
 

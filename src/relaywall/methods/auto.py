@@ -73,7 +73,7 @@ class Auto(FreeGrid):
 
 def _outresolves(analysis: Analysis, merge: int) -> bool:
     """Whether the light is clean at a wavelength below the finest band of a merged lattice."""
-    from relaywall.analysis.bands import WAVELENGTHS
+    from relaywall.analysis.shells import WAVELENGTHS
 
     scan, scene = analysis.capture.scan, analysis.scene
     assert scene

@@ -20,7 +20,7 @@ from relaywall.preprocess.resample import downsample
 
 if TYPE_CHECKING:
     from relaywall.analysis.band_analysis import BandAnalysis
-    from relaywall.analysis.prediction import Surface
+    from relaywall.analysis.picture import Picture
 
 _WIDEST_BIN, LEAST_PIXELS = 1.3, 8
 
@@ -41,7 +41,7 @@ class Banded(FreeGrid):
         x, y = self.filled(**choices).view.lateral_axes(scan)
         pitch = merge * max(x[0] - x[1], y[0] - y[1])
         slices = max(slices, math.ceil(span / (0.7 * pitch)) + 1)
-        return choices | {"merge": merge, "slices": slices}
+        return {"merge": merge} | choices | {"slices": slices}
 
     def scene_choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
         """The choices that the voxels follow from."""
@@ -58,7 +58,7 @@ class Banded(FreeGrid):
         assert self.merge
         return shared_bands(self, problem, self.merge)
 
-    def half_surface(self, problem: Problem, half: int = 0) -> Surface:
+    def half_surface(self, problem: Problem, half: int = 0) -> Picture:
         """Multiband's picture of a half, on the bands' own voxels."""
         analysis = self.band_analysis(problem)
         return surface_of(analysis.half_volumes[half].copy(), analysis.grid, problem.capture.scan)

@@ -28,8 +28,8 @@ from relaywall.preprocess.resample import bins_to_merge, rebin
 if TYPE_CHECKING:
     import torch
 
-    from relaywall.analysis.agreement import SplitPictures
-    from relaywall.analysis.prediction import HeldOutLight, Surface
+    from relaywall.analysis.held_out import HeldOutLight
+    from relaywall.analysis.picture import Picture
 
 Plans = Callable[[Hashable, Callable[[], Any]], Any]
 
@@ -72,16 +72,16 @@ class Solution:
 
     A method that draws its own image also says where the surface is, by NaN in `depth`, and
     may give the `layers` of a scene with several.
-    An `evened` volume needs no aperture gains. `halves` gives the pictures of the two halves of
-    the light. `chosen` holds options that were settled while solving, and `extra` further fields
-    of the result.
+    An `evened` volume needs no aperture gains. `chance` is a network's own, that each pixel's
+    depth is right. `chosen` holds options that were settled while solving, and `extra` further
+    fields of the result.
     """
 
     volume: np.ndarray | None = None
     image: np.ndarray | None = None
     depth: np.ndarray | None = None
     evened: bool = False
-    halves: Callable[[], SplitPictures] | None = None
+    chance: np.ndarray | None = None
     chosen: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     layers: list[Layer] = field(default_factory=list)
@@ -128,7 +128,7 @@ class Method(Options, ABC):
         "number", "Share of the brightest pixel from which a pixel gets a depth.", limits=(0, 1)
     )
     confidence: bool | None = option(
-        "switch", "Also solve each half of the light, for the resolution and the confidence."
+        "switch", "Also give the resolution, and each pixel's confidence."
     )
     reason: str = field(default="", compare=False, repr=False)
 
@@ -205,12 +205,12 @@ class Method(Options, ABC):
         problem = Problem(analysis, capture, self.view.grid(capture).within(self.in_focus), factor)
         return dataclasses.replace(problem, plans=plans) if plans else problem
 
-    def half_surface(self, problem: Problem) -> Surface:
+    def half_surface(self, problem: Problem) -> Picture:
         """The picture of the first half of the light. Only a candidate of `auto` needs it."""
         raise NotImplementedError
 
     def held_out(self, problem: Problem) -> HeldOutLight:
-        from relaywall.analysis.prediction import HeldOutLight
+        from relaywall.analysis.held_out import HeldOutLight
 
         analysis = problem.analysis
         build = partial(HeldOutLight, analysis.split, problem.grid, problem.device)

@@ -50,7 +50,6 @@ class DLCT(LCT):
             plain.volume,
             image,
             depth,
-            halves=lambda: self.halves(problem),
             layers=layers,
             extra={"normals": normals},
         )

@@ -40,7 +40,7 @@ class FreeGrid(Method):
         return View(self.depths, self.x_range, self.y_range, self.pixels, self.slices)
 
     def framed(self, scene: Scene) -> Self:
-        x_range, y_range = scene.beside or (None, None)
+        x_range, y_range = scene.frame or (None, None)
         return self.filled(x_range=x_range, y_range=y_range)
 
     def choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from relaywall.analysis.band_analysis import BandAnalysis
-from relaywall.analysis.bands import used_paths
 from relaywall.analysis.gains import DIFFUSE
+from relaywall.analysis.shells import used_paths
 from relaywall.analysis.split import Split
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_opening, find_objects, label, maximum
 
+from relaywall.analysis.picture import above_background
 from relaywall.analysis.scene import DIP, THRESHOLD, Scene, threshold_for
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import SeenSurface
-from relaywall.methods.projection import above_background, front_view
+from relaywall.methods.projection import front_view
 from relaywall.preprocess.noise import SIGNIFICANT
 
 

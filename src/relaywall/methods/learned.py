@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis
+from relaywall.analysis.picture import above_background
+from relaywall.analysis.sampling import Sampling
 from relaywall.analysis.scene import FAINT, THRESHOLD, Scene
-from relaywall.analysis.view import places_a_point
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.options import option
@@ -19,11 +20,11 @@ from relaywall.methods.base import Method, Problem, Solution, choices_for_a_netw
 from relaywall.methods.layers import Layer, layers_of, with_overlooked
 from relaywall.methods.lfe import WEIGHTS, defaults_for, has_architecture, shown
 from relaywall.methods.multiband import multiband_volume
-from relaywall.methods.projection import above_background, front_view
+from relaywall.methods.projection import front_view
 
 if TYPE_CHECKING:
     from relaywall.analysis.bands import Bands
-    from relaywall.analysis.prediction import Products
+    from relaywall.analysis.held_out import Products
     from relaywall.networks.refiner import Refiner
 
 Drawing = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -79,12 +80,17 @@ class Learned(Banded):
         return super().suits(options) and has_architecture(options.get("weights"), ARCHITECTURES)
 
     def scene_choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
-        own = choices_for_a_network(scene, capture)
+        choices, own = super().scene_choices(scene, capture), choices_for_a_network(scene, capture)
         if self._checks:  # multiband's part is not denoised
             del own["falloff"]
-        if self.network().name == "slabs":
-            own |= {"finer": places_a_point(capture.scan, scene.wavelength), "falloff": None}
-        return super().scene_choices(scene, capture) | own
+        if self.network().name != "slabs":
+            return choices | own
+        scan, sampling = capture.scan, Sampling.of(capture.scan, scene.wavelength)
+        own |= {"merge": sampling.merge, "finer": sampling.finer, "falloff": None}
+        if scan.lattice and (sampling.pixels_a_point > 1 or not self.view.keeps_lattice):
+            side = max(map(np.ptp, self.view.lateral_axes(scan)))
+            own["pixels"] = round(side / scan.spacing * sampling.pixels_a_point) + 1
+        return choices | own
 
     def defaults(self, capture: Capture) -> dict[str, Any]:
         return super().defaults(capture) | defaults_for(self.weights)
@@ -147,9 +153,7 @@ class Learned(Banded):
             image = with_overlooked(image, layers, image.max() / max(k.image.max() for k in layers))
         volume *= image / np.maximum(plain, 1e-20)
         depth = np.where(on_surface, depth, np.nan)
-        return Solution(
-            volume, image, depth, halves=lambda: analysis.halves, notes=notes, layers=layers
-        )
+        return Solution(volume, image, depth, notes=notes, layers=layers)
 
     @property
     def _checks(self) -> bool:
@@ -172,7 +176,7 @@ class Learned(Banded):
 
     def _products(self, problem: Problem) -> Products:
         """Of multiband's and the network's picture of either half, at the network's depths."""
-        from relaywall.analysis.prediction import Surface
+        from relaywall.analysis.picture import Picture
 
         analysis = self.band_analysis(problem)
 
@@ -180,7 +184,7 @@ class Learned(Banded):
             plain = self.half_surface(problem, half)
             image, depth, _ = self._half_drawings(problem)[half]
             surfaces = [
-                Surface(each, depth, analysis.grid) for each in (plain.image, image / _peak(image))
+                Picture(each, depth, analysis.grid) for each in (plain.image, image / _peak(image))
             ]
             return self.held_out(problem).products(surfaces, half)
 

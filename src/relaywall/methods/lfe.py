@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis
+from relaywall.analysis.sampling import Sampling
 from relaywall.analysis.scene import Scene
-from relaywall.analysis.view import places_a_point, points_to_merge
+from relaywall.analysis.view import points_to_merge
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
@@ -155,9 +156,10 @@ class LFE(Method):
     def _slab_scene(self, network: Any, problem: Problem) -> SlabScene:
         from relaywall.methods.slab_solution import SlabScene
 
-        scan, scene, merge, finer = problem.capture.scan, problem.analysis.scene, 1, 1
-        if scene:
-            merge, finer = (k(scan, scene.wavelength) for k in (points_to_merge, places_a_point))
+        scene = problem.analysis.scene
+        merge, finer, _ = (
+            Sampling.of(problem.capture.scan, scene.wavelength) if scene else Sampling()
+        )
         return SlabScene.of(network, problem, merge, finer, self.falloff)
 
 

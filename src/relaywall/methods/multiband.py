@@ -30,7 +30,7 @@ class Multiband(Banded):
         volume = multiband_volume(analysis, problem.grid)
         image, _ = front_view(volume, problem.grid, problem.capture.scan)  # which evens the volume
         volume /= image.max() or 1
-        return Solution(volume, evened=True, halves=lambda: analysis.halves)
+        return Solution(volume, evened=True)
 
 
 def multiband_volume(

@@ -1,19 +1,13 @@
 """From a volume to its front view."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from relaywall.analysis.gains import aperture_gains
+from relaywall.analysis.picture import Picture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.peaks import parabolic_offset
 from relaywall.core.scan import Scan
-
-if TYPE_CHECKING:
-    from relaywall.analysis.prediction import Surface
 
 
 def front_view(volume: np.ndarray, grid: Grid, scan: Scan | None) -> tuple[np.ndarray, np.ndarray]:
@@ -37,17 +31,6 @@ def front_view(volume: np.ndarray, grid: Grid, scan: Scan | None) -> tuple[np.nd
     return image, depth
 
 
-def above_background(image: np.ndarray) -> np.ndarray:
-    """A picture of magnitudes without the even glow of its noise, from 0 to 1."""
-    from relaywall.analysis.agreement import above_floor
-
-    lit = above_floor(image).clip(0)
-    return (lit / (lit.max() or 1)).astype(np.float32)
-
-
-def surface_of(volume: np.ndarray, grid: Grid, scan: Scan | None) -> Surface:
+def surface_of(volume: np.ndarray, grid: Grid, scan: Scan | None) -> Picture:
     """What a volume shows, to be tested on held-out light. The arguments are `front_view`'s."""
-    from relaywall.analysis.prediction import Surface
-
-    image, depth = front_view(volume, grid, scan)
-    return Surface(above_background(image), depth, grid)
+    return Picture(*front_view(volume, grid, scan), grid).above_background()

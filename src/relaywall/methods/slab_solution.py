@@ -96,6 +96,7 @@ class SlabScene:
         behind = resampling(hidden, self.grid, view, jump)
         hidden_light = np.fmin(behind(drawing.albedo[1]), image)
         layers = sliced(depth, image, view.z), sliced(behind(hidden), hidden_light, view.z)
+        chance = np.nan_to_num(front(nearest(drawing.chance)))
         extra = {
             "normals": normals / np.linalg.norm(normals, axis=-1, keepdims=True),
             "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
@@ -104,7 +105,7 @@ class SlabScene:
         if self.hues is not None:
             hues = np.stack([view.resampled(each, self.grid) for each in self.hues], -1)
             extra["colour"] = image[..., None] * hues
-        return Solution(np.maximum(*layers).clip(0), image, depth, extra=extra)
+        return Solution(np.maximum(*layers).clip(0), image, depth, chance=chance, extra=extra)
 
     def views(self, view: Grid, directions: Directions) -> Pictures:
         """From each direction, on the pixels of the `view`."""

@@ -14,14 +14,10 @@ from relaywall.core.capture import Capture
 from relaywall.core.errors import UnsupportedScanError
 from relaywall.core.grid import Grid
 from relaywall.methods.base import Method, Problem, Solution
-from relaywall.methods.projection import surface_of
 from relaywall.preprocess.resample import between_paths
 
 if TYPE_CHECKING:
     import torch
-
-    from relaywall.analysis.agreement import SplitPictures
-    from relaywall.analysis.prediction import Surface
 
 Plan = Callable[[np.ndarray], "torch.Tensor"]
 _MARGIN = 0.2  # of the scan's size: path kept on either side, so that the cut itself is not imaged
@@ -29,7 +25,7 @@ _MARGIN = 0.2  # of the scan's size: path kept on either side, so that the cut i
 
 @dataclass(frozen=True, kw_only=True)
 class Solver(Method):
-    """Its operator is planned once, for the whole light, either half, and a stream's frames."""
+    """Its operator is planned once, for a capture or for all of a stream's frames."""
 
     @abstractmethod
     def plan(self, like: Capture, grid: Grid, device: torch.device) -> Plan:
@@ -40,29 +36,10 @@ class Solver(Method):
         return capture
 
     def solve(self, problem: Problem) -> Solution:
-        capture, plan = self._planned(problem)
-        volume = plan(capture.rows).contiguous().cpu().numpy()
-        return Solution(volume, halves=lambda: self.halves(problem, plan))
-
-    def halves(self, problem: Problem, plan: Plan | None = None) -> SplitPictures:
-        from relaywall.analysis.agreement import SplitPictures
-
-        plan = plan or self._planned(problem)[1]
-        first, second = (self._half(problem, plan, k).max(0).clip(0) for k in (0, 1))
-        return SplitPictures(first, second, problem.grid)
-
-    def half_surface(self, problem: Problem) -> Surface:
-        volume = self._half(problem, self._planned(problem)[1], 0)
-        return surface_of(volume, problem.grid, problem.capture.scan)
-
-    def _half(self, problem: Problem, plan: Plan, half: int) -> np.ndarray:
-        split = problem.split.changed(partial(self.trimmed, grid=problem.grid))
-        return plan(split.rest if half else split.part).contiguous().cpu().numpy()
-
-    def _planned(self, problem: Problem) -> tuple[Capture, Plan]:
         capture = self.trimmed(problem.capture, problem.grid)
         build = partial(self.plan, capture, problem.grid, problem.device)
-        return capture, problem.plans((self, capture.time), build)
+        plan = problem.plans((self, capture.time), build)
+        return Solution(plan(capture.rows).contiguous().cpu().numpy())
 
 
 @dataclass(frozen=True, kw_only=True)

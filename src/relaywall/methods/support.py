@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from relaywall.analysis.agreement import SplitPictures, above_floor
+from relaywall.analysis.agreement import SplitPictures
+from relaywall.analysis.picture import above_floor
 
 # Of the light that is usual under the network's strokes, the share that a stroke must have.
 _UNSUPPORTED, _SUPPORTED = 0.15, 0.45

@@ -21,7 +21,7 @@ from relaywall.methods.free_grid import FreeGrid
 from relaywall.preprocess.resample import between_paths, for_wavelength
 
 if TYPE_CHECKING:
-    from relaywall.analysis.prediction import Surface
+    from relaywall.analysis.picture import Picture
     from relaywall.surface.light import Light
 
 MATERIALS = ("diffuse", "glossy", "retroreflective")
@@ -94,16 +94,14 @@ class SurfaceFit(FreeGrid):
 
         if not problem.analysis.scene:
             raise InputError("surface needs the capture cleaned. Leave preprocessing on.")
-        picture, halves = self._first_picture(problem)
+        picture = self._first_picture(problem)
         if not np.isfinite(picture.depth).any():
-            return _unfitted(picture, problem.grid, halves, "it has no first picture to start from")
+            return _unfitted(picture, problem.grid, "it has no first picture to start from")
         light = _light(problem, picture)
         sheets = first_sheets(picture, problem.grid, light)
         photons = light.capture.rows.sum() if problem.raw.photons else np.inf
         if light.evidence < _LEAST_EVIDENCE or photons < _LEAST_PHOTONS:
-            return _unfitted(
-                picture, problem.grid, halves, "the light is too little to fit a surface"
-            )
+            return _unfitted(picture, problem.grid, "the light is too little to fit a surface")
         materials = MATERIALS if problem.capture.scan.is_confocal else MATERIALS[:2]
         fit = fitted(
             light,
@@ -113,7 +111,7 @@ class SurfaceFit(FreeGrid):
         )
         first, kept = Fit.start(light, sheets).made_of(fit.material).advanced(0), supported(fit)
         if not kept.any() or fit.explained < first.explained:
-            return _unfitted(picture, problem.grid, halves, "the held-out light supports no fit")
+            return _unfitted(picture, problem.grid, "the held-out light supports no fit")
         albedo, depth, normals = fit.sheets.front(kept)
         notes = (
             f"the surface explains {fit.explained:.1%} of the held-out signal, and auto's outline "
@@ -123,24 +121,23 @@ class SurfaceFit(FreeGrid):
         return Solution(
             image=np.minimum(albedo / np.quantile(albedo[albedo > 0], _WHITE), 1),
             depth=depth,
-            halves=halves,
             chosen={"material": fit.material, "stiffness": fit.stiffness},
             notes=notes,
             extra={"normals": normals},
         )
 
-    def _first_picture(self, problem: Problem) -> tuple[Surface, Any]:
-        """`auto`'s, and its halves."""
-        from relaywall.analysis.prediction import Surface
+    def _first_picture(self, problem: Problem) -> Picture:
+        """`auto`'s."""
+        from relaywall.analysis.picture import Picture
 
         shared = {key: getattr(self, key) for key in ("depths", "x_range", "y_range", "falloff")}
         method = Auto(**shared).tuned(problem.analysis)
         made: Any = method.solve(own := method.problem(problem.analysis))
         image, depth, _ = made.picture(own, method.threshold)
-        return Surface(image, depth, own.grid), made.halves
+        return Picture(image, depth, own.grid)
 
 
-def _light(problem: Problem, picture: Surface) -> Light:
+def _light(problem: Problem, picture: Picture) -> Light:
     """The bins that could hold the picture's light, merged as far as its pixels allow."""
     from relaywall.surface.light import Light
 
@@ -157,7 +154,7 @@ def _light(problem: Problem, picture: Surface) -> Light:
     return Light(capture, raw, wavelength, problem.grid.pitch, problem.device)
 
 
-def _unfitted(picture: Surface, grid: Grid, halves: Any, reason: str) -> Solution:
+def _unfitted(picture: Picture, grid: Grid, reason: str) -> Solution:
     image, found, weighted = (
         grid.resampled(each, picture.grid, outside=0)
         for each in (picture.image, np.isfinite(picture.depth) * 1.0, np.nan_to_num(picture.depth))
@@ -165,4 +162,4 @@ def _unfitted(picture: Surface, grid: Grid, halves: Any, reason: str) -> Solutio
     depth = np.where(found > 0.5, weighted / found.clip(0.5), np.nan).astype(np.float32)
     note = f"surface: {reason}, so this is auto's picture, with the normals of its depth map"
     normals = normals_of(depth, grid.x, grid.y)
-    return Solution(None, image, depth, halves=halves, notes=(note,), extra={"normals": normals})
+    return Solution(None, image, depth, notes=(note,), extra={"normals": normals})

@@ -17,7 +17,7 @@ from relaywall.preprocess.resample import at_pairs
 
 if TYPE_CHECKING:
     from relaywall.analysis.band_analysis import BandAnalysis
-    from relaywall.analysis.prediction import Surface
+    from relaywall.analysis.picture import Picture
     from relaywall.methods.inversion import Fit
 
 
@@ -40,16 +40,15 @@ class TV(Banded):
     )
 
     def solve(self, problem: Problem) -> Solution:
-        fit = self.fit(analysis := self.band_analysis(problem))
+        fit = self.fit(self.band_analysis(problem))
         return Solution(
             problem.grid.resampled(fit.volume, fit.grid),
             evened=True,
-            halves=lambda: analysis.halves,
             chosen={"smoothness": fit.smoothness, "likelihood": fit.likelihood},
             notes=(f"{fit.steps} steps; R² on held-out light {fit.held_out_r2:.2f}",),
         )
 
-    def half_surface(self, problem: Problem, half: int = 0) -> Surface:
+    def half_surface(self, problem: Problem, half: int = 0) -> Picture:
         """For a scan that is split by its points."""
         analysis = self.band_analysis(problem)
         assert analysis.split.points is not None

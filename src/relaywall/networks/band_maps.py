@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relaywall.analysis.bands import WAVELENGTHS, Bands, power
+from relaywall.analysis.bands import Bands, power
 from relaywall.analysis.gains import aperture_gains
+from relaywall.analysis.shells import WAVELENGTHS
 from relaywall.core.peaks import parabolic_offset
 from relaywall.optim.smoothing import blurred
 

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from relaywall.analysis.bands import WAVELENGTHS, Bands, power
+from relaywall.analysis.bands import Bands, power
 from relaywall.analysis.gains import range_gain
+from relaywall.analysis.shells import WAVELENGTHS
 from relaywall.core.options import Options, option
 from relaywall.networks.band_maps import MAPS, READINGS, BandMaps, read_off
 from relaywall.networks.convolution import MirroredConv, convolve_and_halve

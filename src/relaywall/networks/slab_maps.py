@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
-from relaywall.analysis.bands import WAVELENGTHS
 from relaywall.analysis.field import SLAB, SLICES, Field
+from relaywall.analysis.shells import WAVELENGTHS
 
 # The maps begin with three (x, y) vectors and one (x, y) pair, which a mirror image changes.
 VECTORS, PAIRS = 3, 4

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from relaywall.analysis.picture import Picture
 from relaywall.core.grid import Grid
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Method, Problem, Solution
 from relaywall.methods.layers import evened, listed_surfaces
-from relaywall.methods.phasor import Phasor
-from relaywall.methods.projection import above_background
 
 _TESTED_PAIRS = 512
 NOTHING_FOUND = "nothing found: no light comes to a focus above the noise"
@@ -29,10 +28,7 @@ def finish(method: Method, problem: Problem, made: Solution | None) -> Reconstru
     if scene and "surfaces" not in fields:
         fields["surfaces"] = listed_surfaces(image, depth, problem.grid, layers, scene)
     if method.confidence and not analysis.is_empty:
-        halves = (solution.halves or _phasor_halves(method, problem))()
-        repeatable = problem.grid.resampled(halves.confidence(), halves.grid)
-        fields["confidence"] = repeatable * _explained(image, depth, problem)
-        fields["resolution"] = halves.resolution()
+        fields |= _figures(method, problem, solution, Picture(image, depth, problem.grid))
     return Reconstruction(
         image,
         depth,
@@ -53,23 +49,27 @@ def _blank(method: Method, grid: Grid) -> Solution:
     return Solution(volume, image, image + np.nan)
 
 
-def _phasor_halves(method: Method, problem: Problem) -> Any:
-    """For a method without halves of its own: what the light supports, whatever it draws."""
-    view, z = method.view, problem.grid.z
-    depths = (z[0], z[-1]) if len(z) > 1 else view.depths
-    sideways: dict[str, Any] = {key: getattr(view, key) for key in ("x_range", "y_range", "pixels")}
-    phasor = Phasor(depths=depths, falloff=method.falloff, **sideways).with_choices(
-        problem.analysis
+def _figures(method: Method, problem: Problem, made: Solution, picture: Picture) -> dict[str, Any]:
+    """The resolution and the confidence. A picture must have light under it, and explain it."""
+    from relaywall.analysis.figures import prominence, resolution, support
+    from relaywall.analysis.prediction import Prediction
+    from relaywall.analysis.survey import survey
+
+    analysis, grid = problem.analysis, problem.grid
+    if not (scene := analysis.scene or survey(analysis.cleaned, method.view, analysis.device)):
+        return {}
+    explained = Prediction(analysis.capture, grid, analysis.device, _TESTED_PAIRS).explained(
+        picture.above_background()
     )
-    return lambda: phasor.halves(phasor.problem(problem.analysis))
-
-
-def _explained(image: np.ndarray, depth: np.ndarray, problem: Problem) -> float:
-    """Halves agree on any error that they share, so the picture must also explain the light."""
-    from relaywall.analysis.prediction import HeldOutLight, Surface
-
-    light = HeldOutLight(problem.analysis.split, problem.grid, problem.device, _TESTED_PAIRS)
-    return light.explained(Surface(above_background(image), depth, problem.grid))
+    local = made.chance
+    if local is None:
+        local = prominence(picture.image) * support(scene, picture.depth, grid)
+    wavelength = max(scene.wavelength, method.values().get("wavelength") or 0)
+    by_light = resolution(scene.brightest.place, analysis.capture.scan, wavelength)
+    return {
+        "confidence": (local * explained).astype(np.float32),
+        "resolution": max(by_light, 2 * grid.pitch),
+    }
 
 
 def _within(whole: Grid, volume: np.ndarray | None, part: Grid) -> np.ndarray | None:

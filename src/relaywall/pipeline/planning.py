@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from relaywall.analysis.scene import shortest_wavelength
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.options import require_known
@@ -33,9 +34,10 @@ _MOST_BINS, _PILE_UP = 1024, 0.05  # counts a pulse, from which a dead time bend
 class Plan:
     """The `photons` of the object, and of `ambient` light, that an average point counts.
 
-    `resolution` and `depth_resolution` are metres, with photons to spare. `snr` is that of one
-    resolution cell of the object, and it is 5 at `dwell_needed` seconds a point. `capture` is a
-    simulated measurement, and `result` its default picture.
+    `resolution` and `depth_resolution` are the metres at which two dots are told apart, with
+    photons to spare. `snr` is that of one point's image on the object, and it is 5 at
+    `dwell_needed` seconds a point. `capture` is a simulated measurement, and `result` its default
+    picture.
     """
 
     experiment: Experiment
@@ -62,6 +64,7 @@ def plan(
     `setup` has the options of `simulate.experiment.Experiment`. The object is a letter F, or the
     meshes of `scene`. It gets the experiment's size, distance, albedo and material.
     """
+    from relaywall.analysis.figures import resolution
     from relaywall.simulate.scenes.patterns import text
 
     require_known(setup, Experiment.options())
@@ -91,7 +94,7 @@ def plan(
         rig,
         photons,
         ambient,
-        rig.resolution,
+        math.hypot(resolution((0, 0, rig.distance), scan, shortest_wavelength(capture)), rig.spot),
         rig.depth_resolution,
         snr,
         rig.dwell * (WANTED_SNR / snr) ** 2,
@@ -122,5 +125,5 @@ def _cell_snr(
     totals, together = light.rows.sum(-1, dtype=float), max(rig.jitter / light.time.bin_width, 1)
     shares = light.rows / totals.mean()
     in_a_bin = photons * np.square(shares).sum() / shares.sum() + ambient / light.time.bins
-    own = photons * min(rig.resolution**2 / area, 1) if area else photons
+    own = photons * min(rig.point_width**2 / area, 1) if area else photons
     return own * (len(totals) / max(own, in_a_bin * together)) ** 0.5

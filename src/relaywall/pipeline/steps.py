@@ -78,7 +78,7 @@ def solved(analysis: Analysis, method: Method, plans: Plans | None = None) -> Re
 def within_sight(analysis: Analysis, method: Method) -> Analysis:
     """Without the surfaces beside the scan, which a fixed view would show as phantoms."""
     scene = analysis.scene
-    if not (scene and scene.beside) or method.suits({"x_range": None}):
+    if not (scene and scene.frame) or method.suits({"x_range": None}):
         return analysis
     low, high = analysis.capture.scan.bounds[:, :2]
     ahead = [k for k in scene.surfaces if (low <= (k.x, k.y)).all() and (high >= (k.x, k.y)).all()]
@@ -86,5 +86,5 @@ def within_sight(analysis: Analysis, method: Method) -> Analysis:
     return replace(
         analysis,
         cleaned=replace(analysis.cleaned, notes=(*analysis.cleaned.notes, note)),
-        scene=replace(scene, surfaces=tuple(ahead), beside=None) if ahead else None,
+        scene=replace(scene, surfaces=tuple(ahead), frame=None) if ahead else None,
     )

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis, analyse
-from relaywall.analysis.scene import FEW_POINTS, Scene, wavelengths
+from relaywall.analysis.scene import FEW_POINTS, Scene, shortest_wavelength
 from relaywall.core.arrays import real_array
 from relaywall.core.capture import Capture, require_capture
 from relaywall.core.devices import choose_device, falls_back, on_either
@@ -26,7 +26,6 @@ from relaywall.io.counting import has_its_markers, histograms_of, tagged_points
 from relaywall.io.description import Description
 from relaywall.io.time_tags import tagged_frames
 from relaywall.methods.base import Method
-from relaywall.methods.multiband import Multiband
 from relaywall.methods.registry import AnyMethod, configure
 from relaywall.pipeline.pacing import newest
 from relaywall.pipeline.steps import analysed, solved
@@ -57,7 +56,7 @@ class Stream:
     joins each frame with those before it, so many in all: 1 by default, and 8 for a scan of under
     64 points. Frames with the same wall points are summed, and others make one larger scan.
     A detector array is remapped to a virtual lattice once the wavelength is known.
-    A classical solver gives a confidence only if asked, since that takes two more solves.
+    A classical solver gives a confidence only if asked, since that takes a frame longer.
     """
 
     @falls_back
@@ -85,7 +84,7 @@ class Stream:
         self._recent = deque[Capture](maxlen=self.average)
         self._plans, self.number, self.dropped = OrderedDict[Hashable, Any](), -1, 0
         self._folding: Folding | None = None
-        self._settled, self._wavelengths = not preprocess, list[float]()
+        self._settled = not preprocess
         if self._cleaning and self._cleaning.calibrate and self.average == 1:
             found = analysed(like.grey(), self._cleaning, self._method.view, self._device).cleaned
             assert found.options
@@ -95,7 +94,7 @@ class Stream:
         cleaned = clean(like.grey(), self._cleaning)
         light, self._has_pattern, self._count = (
             cleaned.light,
-            cleaned.had_pattern,
+            cleaned.pattern.peak > 0,
             itertools.count(),
         )
         self._method = self._method.filled(
@@ -103,7 +102,6 @@ class Stream:
         )
         if self._cleaning:
             self._fix_axes(light)
-            self._wavelengths = wavelengths(light)[:2]
             if self.average == 1:
                 self._settle(like)
         self._grid = self._method.view.grid(rebin(light, self._rebin))
@@ -198,8 +196,8 @@ class Stream:
         cleaned = clean(capture, cleaning, check_timing=False, seek_pattern=seek)
         if self._folding and folded:
             cleaned = dataclasses.replace(cleaned, notes=(self._folding.summary(), *cleaned.notes))
-        self._has_pattern |= cleaned.had_pattern
-        analysis = analyse(cleaned, self._method_for(capture).view, self._device, self._wavelengths)
+        self._has_pattern |= cleaned.pattern.peak > 0
+        analysis = analyse(cleaned, self._method_for(capture).view, self._device, widens=False)
         if analysis.scene and not self._settled and len(self._recent) == self.average:
             self._settle(capture)
         method = self._method_for(capture).filled(in_focus=self._in_focus(analysis))
@@ -213,7 +211,7 @@ class Stream:
     def _fix_axes(self, light: Capture) -> None:
         """All that decides the voxels is settled here, whatever the scene does later."""
         assert self._cleaning
-        finest = min(wavelengths(light)[-1], self._method.values().get("wavelength") or np.inf)
+        finest = min(shortest_wavelength(light), self._method.values().get("wavelength") or np.inf)
         factor = self._cleaning.rebin or self._method.for_any_frame(light, finest).bins_to_merge(
             light, finest
         )
@@ -225,9 +223,7 @@ class Stream:
         method = self._method_for(frame)
         analysis = analyse(clean(frame, self._cleaning), method.view, self._device)
         if scene := analysis.scene:
-            # The sweep's own wavelength is the shortest that is clean; a longer one is surer.
-            self._wavelengths = sorted({min(2 * scene.wavelength, scene.longest), scene.longest})
-            chosen = method.tuned(_sharpened(analysis)).given()
+            chosen = method.tuned(analysis).given()
             fixed = dict.fromkeys(("x_range", "y_range", "pixels") * (self._like is not frame))
             self._method, self._settled = self._method.filled(**chosen | fixed), True
             if frame.scan is self._like.scan:
@@ -255,8 +251,6 @@ class Stream:
             if is_first and "slices" not in self._asked:
                 changes["slices"] = math.ceil(self._method.values()["slices"] / longer)
             self._method = dataclasses.replace(self._method, **changes)
-        # With one end fixed, a search of all depths costs the fourth power of the frequency.
-        self._wavelengths = sorted({max(k, 2.5 * folding.wavelength) for k in self._wavelengths})
         room = self._cleaning.background
         room = folding(as_frame(room.grey(), frame)) if isinstance(room, Capture) else room
         self._folded_cleaning = dataclasses.replace(
@@ -303,12 +297,3 @@ def _with_own_memory(frame: Capture | Any) -> Any:
 
 def _unkept(_: Hashable, build: Callable[[], Any]) -> Any:
     return build()
-
-
-def _sharpened(analysis: Analysis) -> Analysis:
-    """With a shorter wavelength, if the bands show that the sweep took edges for noise."""
-    assert analysis.scene
-    method = Multiband().with_choices(analysis)
-    finest = 1.3 * method.band_analysis(method.problem(analysis)).bands.finest_clean()
-    scene = dataclasses.replace(analysis.scene, wavelength=min(analysis.scene.wavelength, finest))
-    return dataclasses.replace(analysis, scene=scene)

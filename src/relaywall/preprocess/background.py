@@ -135,7 +135,7 @@ def begin_before_gates(capture: Capture, levels: np.ndarray) -> Capture:
     # A scene's light reaches each point in turn too, but is brighter than the record's end.
     after = (firsts[:, None] + np.arange(1, bins // 16 + 2)).clip(max=bins - 1)
     openings = np.take_along_axis(sample, after, 1)[firsts.argsort()]
-    if max(each.mean() for each in np.array_split(openings, 3)) > 2 * levels.mean():
+    if np.median([each.mean() for each in np.array_split(openings, 3)]) > 2 * levels.mean():
         return capture
     # The first count marks the opening, and so is no fair sample of the light.
     is_open = np.arange(bins) > (capture.rows != 0).argmax(1)[:, None]

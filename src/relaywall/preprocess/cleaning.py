@@ -24,7 +24,8 @@ from relaywall.preprocess.deconvolution import deconvolved
 from relaywall.preprocess.empty_room import without_empty_room
 from relaywall.preprocess.flatten import flattening
 from relaywall.preprocess.gate import apply_gate, find_gate, without_wrapped_return
-from relaywall.preprocess.patterns import without_pattern
+from relaywall.preprocess.noise import holds_photons
+from relaywall.preprocess.patterns import Pattern, without_pattern
 from relaywall.preprocess.repair import find_faults, repair
 from relaywall.preprocess.unscanned import at_points, scanned_points
 from relaywall.preprocess.wall import as_seen_from_wall
@@ -100,7 +101,7 @@ class Cleaned:
     light: Capture
     options: Cleaning | None
     notes: tuple[str, ...] = ()
-    had_pattern: bool = False
+    pattern: Pattern = dataclasses.field(default_factory=Pattern)
 
     @cached_property
     def capture(self) -> Capture:
@@ -119,6 +120,12 @@ class Cleaned:
             rows = np.zeros_like(self.capture.rows)
             rows[:, first : values.time.bins] = values.rows[:, first : time.bins]
         return dataclasses.replace(self.capture.with_rows(rows), response=values.response)
+
+    @cached_property
+    def has_photons(self) -> bool:
+        """Whether `raw` holds photon counts, whose own noise is all the noise in the light."""
+        has_room = isinstance(self.options and self.options.background, Capture)
+        return not has_room and holds_photons(self.recorded)
 
     def in_colour(self) -> Capture:
         """The light in red, green and blue, if it was given so."""
@@ -179,14 +186,15 @@ def clean(
         )
     light = apply_gate(light, gate) if gate else light
     notes.append(f"gate: light from nearer than {gate:.2f} m removed" if gate else "gate: none")
-    peak = 0.0
+    pattern = Pattern()
     if options.background and seek_pattern:
-        light, peak = without_pattern(light, levels)
-        notes += [f"pattern: up to {peak:.3g} a bin, alike at every point, subtracted"] * (peak > 0)
+        light, pattern = without_pattern(light, levels)
+    if pattern.peak:
+        notes.append(f"pattern: up to {pattern.peak:.3g} a bin, alike at every point, subtracted")
     light, moved = _flattened(light, options)
     notes += [moved] * bool(moved)
     return Cleaned(
-        given, recorded, light, dataclasses.replace(options, gate=gate), tuple(notes), peak > 0
+        given, recorded, light, dataclasses.replace(options, gate=gate), tuple(notes), pattern
     )
 
 

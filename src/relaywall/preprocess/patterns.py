@@ -8,6 +8,7 @@ kept for its tail.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
@@ -43,15 +44,22 @@ def regional_means(rows: np.ndarray, scan: Scan) -> np.ndarray:
     return means.reshape(2, len(regions), -1).astype(float)
 
 
-def without_pattern(light: Capture, levels: np.ndarray) -> tuple[Capture, float]:
-    """The capture without its pattern, and that pattern's peak in a bin.
+class Pattern(NamedTuple):
+    """Its `peak` in a bin. It is `alone` if the light that all points share holds no wall's."""
+
+    peak: float = 0.0
+    alone: bool = False
+
+
+def without_pattern(light: Capture, levels: np.ndarray) -> tuple[Capture, Pattern]:
+    """The capture without its pattern, and what that was.
 
     A pattern may add to each point alike, or grow with its background, whose (n,) `levels` may
     drift over the scan.
     """
     scan, profile = light.scan, Profile.of(light)
     if len(light.rows) < 4 * _SIDE**2 or profile.stop - profile.first < _PULSE:
-        return light, 0.0
+        return light, Pattern()
     recorded, drift = slice(profile.first, profile.stop), levels - levels.mean()
     regional = regional_means(drift[:, None], scan)
     drifts = regional.prod(0).mean() > SIGNIFICANT * (np.diff(regional, axis=0) ** 2).mean()
@@ -61,12 +69,16 @@ def without_pattern(light: Capture, levels: np.ndarray) -> tuple[Capture, float]
     middles = np.mean(scan.pairs, 0)
     radii = regional_means(np.linalg.norm(middles - middles.mean(0), axis=1)[:, None], scan).mean(0)
     means = regional_means(light.rows, scan)[..., recorded]
-    pattern = _Regions(means, regional * drifts, light.time.paths[recorded], radii).pattern()
+    regions = _Regions(means, regional * drifts, light.time.paths[recorded], radii)
+    pattern = regions.pattern()
+    # Where a record opens on a stronger background, the step is its gate's, and no wall's.
+    is_gated = profile.first > 0 and levels.mean() > means.mean((0, 1)).max()
+    has_wall = regions.onsets[_PULSE * is_gated :].any()
     if not pattern.any():
-        return light, 0.0
+        return light, Pattern(alone=bool(is_gated and not has_wall))
     rows = light.rows.copy()
     rows[:, recorded] -= np.c_[np.ones_like(drift), drift] @ pattern.astype(np.float32)
-    return light.with_rows(rows), float(np.abs(pattern[0]).max())
+    return light.with_rows(rows), Pattern(float(np.abs(pattern[0]).max()), not has_wall)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +127,8 @@ class _Regions:
         limit = (_ALIKE * np.minimum(lateness, 1)) ** 2 * power
         visible = power + spread > 1e-8 * np.square(self.means).max()  # more than rounding
         testable = (power > noise / 2) & ((lateness > 1) | (limit > noise / 2))
-        tails = self.paths < _FADED * np.maximum.accumulate(self.paths * self._onsets)
-        near_a_surface = maximum_filter1d(tails if width > 1 else self._onsets, 8 * width + _PULSE)
+        tails = self.paths < _FADED * np.maximum.accumulate(self.paths * self.onsets)
+        near_a_surface = maximum_filter1d(tails if width > 1 else self.onsets, 8 * width + _PULSE)
         alike = testable & (spread < limit + noise / 4) & ~near_a_surface
         if width >= _PULSE / 2:  # blurred so much, a wide object's light is alike too
             alike &= ~maximum_filter1d(lit, 4 * width + 1)
@@ -131,7 +143,7 @@ class _Regions:
         return np.stack([common, slope]) * _blurred(alike / 1, width / 2)
 
     @cached_property
-    def _onsets(self) -> np.ndarray:
+    def onsets(self) -> np.ndarray:
         """The peaks at which the shared light has stepped up, and then fades as a plane's does."""
         level, paths = _blurred(np.median(self.means.mean(0), 0), 1), self.paths
         error = np.diff(self.means, axis=0).std() / (2 * _SIDE)

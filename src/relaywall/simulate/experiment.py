@@ -70,7 +70,7 @@ class Experiment(Options):
         return LIGHT_SPEED * self.jitter / 2
 
     @property
-    def resolution(self) -> float:
+    def point_width(self) -> float:
         """Sideways, by the timing (O'Toole et al., 2018) and the spot; at best two pitches."""
         by_timing = self.depth_resolution * math.hypot(1, 2 * self.distance / self.wall_size)
         return max(math.hypot(by_timing, self.spot), 2 * self.wall_size / (self.points - 1))

@@ -9,7 +9,7 @@ from scipy import ndimage
 from torch import Tensor, fft
 
 from relaywall.analysis.gains import range_gain
-from relaywall.analysis.prediction import Surface
+from relaywall.analysis.picture import Picture
 from relaywall.analysis.view import View, fine_lattice
 from relaywall.core.depth_maps import STEEPEST
 from relaywall.core.grid import Grid
@@ -31,7 +31,7 @@ def _nearest_known(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, n
     return values[tuple(nearest)], distances
 
 
-def first_sheets(picture: Surface, grid: Grid, light: Light) -> Sheets:
+def first_sheets(picture: Picture, grid: Grid, light: Light) -> Sheets:
     """A sheet for each range of depths in a picture, which may then go on behind the others."""
     known = np.isfinite(picture.depth)
     # A picture blends the depths where two surfaces meet, which would join them.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from relaywall.analysis.bands import Bands, band_grid, used_paths
+from relaywall.analysis.bands import Bands, band_grid
+from relaywall.analysis.shells import used_paths
 from relaywall.analysis.split import Split
 from relaywall.core.grid import Grid
 from relaywall.datasets.drawing import Example

@@ -145,12 +145,15 @@ def blurrier(detector: Detector, pitch: float, rng: np.random.Generator) -> Dete
     )
 
 
-def mistimed(capture: Capture, rng: np.random.Generator) -> Capture:
-    """With time zero a little off: in ripples, as on a wall that is not flat, and at random."""
+def mistimed(capture: Capture, rng: np.random.Generator, blur: float = 0.0) -> Capture:
+    """With time zero a little off: in ripples, as on a wall that is not flat, and at random.
+
+    A rig is calibrated no better than it resolves, so errors grow with its `blur`, a path.
+    """
     places = capture.scan.pairs[1][:, :2] / capture.scan.size
     ripples = np.cos(places @ rng.normal(0, 7, (2, 6)) + rng.uniform(0, 2 * np.pi, 6))
-    errors = ripples @ rng.normal(0, 0.15 * rng.random(), 6) + rng.normal(
-        0, 0.5 * rng.random(), len(places)
-    )
-    shifts = np.resize(errors * capture.scan.spacing / capture.time.bin_length, len(capture.rows))
+    pitch = capture.scan.spacing
+    smooth = ripples @ rng.normal(0, 0.15 * (blur or pitch) * rng.random(), 6)
+    rough = rng.normal(0, 0.5 * (blur / 2 or pitch) * rng.random(), len(places))
+    shifts = np.resize((smooth + rough) / capture.time.bin_length, len(capture.rows))
     return capture.with_rows(advance(capture.rows, shifts, capture.time.bins))

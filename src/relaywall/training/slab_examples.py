@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
-from relaywall.analysis.bands import used_paths
 from relaywall.analysis.field import SLAB, Field, slab_grid
+from relaywall.analysis.shells import used_paths
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
@@ -29,12 +29,15 @@ from relaywall.simulate.renderer import render
 from relaywall.training.scenes import blurrier, mistimed, with_cleaning_flaws
 
 _MOST_SLABS, _TRIES = 14, 20
-_LONG_RANGE, _STEEP, _NOT_COUNTS, _CUT_SHORT, _RIPPLED = 0.25, 0.25, 0.1, 0.2, 0.25
+_LONG_RANGE, _NOT_COUNTS, _CUT_SHORT, _RIPPLED = 0.25, 0.1, 0.2, 0.25
+_STEEP, _FLAWED_STEEP = 0.15, 0.5
 _IDEAL = 0.04  # the share of examples without noise, as renderers make them
-_LONE_PHOTONS, _ROOM_PHOTONS = (3.2, 5.5, 7.7), (5.2, 7.2, 8.2)  # least, usual and most, as powers
+# Photons in all, as powers of ten. Lone objects are as often starved as bright.
+_LONE_PHOTONS, _ROOM_PHOTONS = (3.5, 7.3), (5.2, 7.2, 8.2)
+_FLAWED_PHOTONS = 3.3, 9  # labs expose until the rig's flaws are all the noise that is left
 _TOLD = 0.25  # the share of examples for which a falloff is given
 _NOISE_DOUBT = 0.3  # in the logarithm of the variance: real counts are not quite Poisson
-_MISMEASURED = 0.015  # the deviation of a flawed scan's width, and of its height
+_MISMEASURED = 0.02  # the deviation of a flawed scan's width, and of its height
 _SAMPLE_SPACING, _SAMPLES = 0.55 * PITCH, (4_000, 40_000)
 
 
@@ -96,8 +99,9 @@ def draw_exposures(
     for _ in range(_TRIES):
         try:
             rig = draw_rig(pixels, rng)
-            scene = draw_scene(objects, split, rig.wall_size, rng)
             is_flawed = rng.random() < flawed
+            # A blur of several pitches comes of a small scan, which is far from its scene.
+            scene = draw_scene(objects, split, rig.wall_size, rng, is_far=is_flawed)
             stretch = np.exp(rng.normal(0, _MISMEASURED, 2) * is_flawed)
             truth = true_layers(scene, *np.outer(stretch, finer_axis(rig.axis)))
             grids = [_slabs(rig, truth, rng) for _ in range(2)]
@@ -157,7 +161,8 @@ def _exposed(
     if rng.random() < _CUT_SHORT:
         last = min(last, rng.uniform(2.1, 2.8) * grid.z[-1] + rig.scan.separation.mean())
     light, steepness = between_paths(light, (first, last)), 0.0
-    if rng.random() < _STEEP:  # many materials send less light sideways than the renderer's do
+    # Many materials send less light sideways than the renderer's do.
+    if rng.random() < (_FLAWED_STEEP if is_flawed else _STEEP):
         steepness = rng.uniform(0, 3.5)
         fade = (light.time.paths / light.time.paths.mean()).clip(0.3) ** -steepness
         light = light.with_rows(light.rows * fade.astype(np.float32))
@@ -174,11 +179,14 @@ def _recorded(
     """The light as cleaning leaves it, and its counts."""
     if rng.random() < _IDEAL:
         return light, None
-    photons = 10 ** rng.triangular(*_ROOM_PHOTONS if is_room else _LONE_PHOTONS) / len(light.rows)
+    lone = _FLAWED_PHOTONS if is_flawed else _LONE_PHOTONS
+    power = rng.triangular(*_ROOM_PHOTONS) if is_room else rng.uniform(*lone)
+    photons = 10**power / len(light.rows)
     jitter, tail = np.exp(rng.uniform(*np.log([(0.3, 1), (1.8, 5)]))) * PITCH / LIGHT_SPEED
     detector = Detector(jitter=jitter, tail=tail, tail_share=rng.uniform(0, 0.3))
     if is_flawed:
-        detector, light = blurrier(detector, PITCH, rng), mistimed(light, rng)
+        detector = blurrier(detector, PITCH, rng)
+        light = mistimed(light, rng, detector.jitter * LIGHT_SPEED)
     detector = dataclasses.replace(
         detector,
         photons=photons,

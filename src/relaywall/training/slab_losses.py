@@ -12,7 +12,7 @@ RIGHT_WITHIN = 1.25  # along the normal: the chance is that of a depth as near a
 _BORDER = 1.0  # a surface so near the border between two slabs may be in either
 _GAP = 4.0  # a surface so far behind the nearest is another
 _REACH = 5.0  # a layer so near a true surface learns its depth, albedo and normal
-_FAINTEST = 0.02  # the picture's error counts in decibels, down to this
+_FAINTEST = 0.035  # the picture's error counts in decibels, down to this
 _FAR = 1e3
 _LEAST_COSINE = 0.3
 
@@ -39,7 +39,7 @@ def slab_losses(layers: Layers, choices: Choices, truth: Tensor) -> dict[str, Te
         "depth": 0.3 * _mean(error.abs() * cosine, is_near),
         "normal": 0.5 * _mean((layers.normals - normals).square().sum(2).add(1e-4).sqrt(), is_near),
         "albedo": 0.3 * _mean((layers.albedo - (picture / cosine).clamp_max(1.5)).abs(), is_near),
-        "image": (squares / _FAINTEST**2).log1p().mean(),
+        "image": 2 * (squares / _FAINTEST**2).log1p().mean(),
     }
 
 

@@ -74,7 +74,7 @@ def _next_correction(
     trial, capture = finding.trial, analysis.cleaned.recorded
     if _is_slight(finding, trial):
         return Correction(), ""
-    if scene.beside and not _holds_beside(finding, capture, again):
+    if scene.frame and not _holds_beside(finding, capture, again):
         return Correction(), ""
     if finding.glint and not (abs(finding.stretch) > _NO_CURVE and finding.gain > _OVERWHELMING):
         return Correction(), (

@@ -60,7 +60,7 @@ def _lags(
     assert scene
     slices = int(np.clip(4 * np.ptp(scene.depths) / wavelength, 8, 48))
     side = int(np.clip(3 * imaged.scan.size / wavelength, 16, 48))
-    x_range, y_range = scene.beside or (None, None)
+    x_range, y_range = scene.frame or (None, None)
     grid = View(scene.depths, x_range, y_range, side, slices).grid(imaged)
     rows = on_device(imaged.rows / (np.abs(imaged.rows).max() or 1), analysis.device)
     field = Backprojection(imaged.scan, imaged.time, grid, band)(rows)

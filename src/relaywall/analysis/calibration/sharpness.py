@@ -80,7 +80,7 @@ class Sharpness:
         # A lattice with a dark rim reaches half a wall farther, and keeps its FFT.
         within = np.abs(self.place - self.middle)[:2] < np.ptp(scanned_bounds(scan), axis=0)
         self._on_lattice, self._merge = fine_lattice(scan) and within.all(), 1
-        self.is_beside = bool(scene.beside)
+        self.is_beside = bool(scene.frame)
         self._has_rim = self._on_lattice and self.is_beside
         self.wavelength = scene.wavelength
         if self.is_beside:  # a wrong size smears such light in depth, and the slices must hold it

@@ -1,0 +1,34 @@
+"""How finely to sample a lattice's field and its picture, for the detail that its light holds."""
+
+from typing import NamedTuple
+
+from relaywall.analysis.view import PIXELS
+from relaywall.core.scan import Scan
+
+# Pixels to the shortest clean wavelength: the fewest that lose nothing, and the most that gain.
+_FEWEST, _MOST = 3.5, 6
+_USUAL_SIDE = 56  # the network learned on fields of 48 to 64 pixels a side
+_MOST_PLACES, _LARGEST_SIDE = 6, 128
+_DRAWN = 2  # pixels that the network draws for each of the field's, each way
+
+
+class Sampling(NamedTuple):
+    """Along each side, `merge` points become one place of the field, or one becomes `finer`.
+
+    The picture has `pixels_a_point`.
+    """
+
+    merge: int = 1
+    finer: int = 1
+    pixels_a_point: int = 1
+
+    @classmethod
+    def of(cls, scan: Scan, wavelength: float) -> "Sampling":
+        if not scan.lattice:
+            return cls()
+        sides, points_a_wave = scan.lattice.order.shape, wavelength / scan.spacing
+        merge = min(int(points_a_wave / _FEWEST), min(sides) // PIXELS)
+        useful = max(round(_MOST / points_a_wave), 1)
+        finer = min(useful, max(round(_USUAL_SIDE / max(sides)), 1), _MOST_PLACES)
+        pixels = min(useful, _DRAWN * finer, _LARGEST_SIDE // max(sides))
+        return cls(max(merge, 1), finer, max(pixels, 1))
