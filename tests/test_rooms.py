@@ -5,16 +5,20 @@ import dataclasses
 import h5py
 import numpy as np
 import pytest
+import torch
 from scatterers import render_scatterers
 from scenes import bright_depth, brightest, ell, likeness, patch, truth_of
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, Stream, TimeAxis
+from relaywall.analysis.analysis import analyse
+from relaywall.analysis.view import View
 from relaywall.preprocess.cleaning import Cleaning, clean
 from relaywall.simulate.detector import Detector
-from relaywall.simulate.mesh import Mesh
+from relaywall.simulate.mesh import Mesh, place
 
 SCAN, TIME = Scan.confocal(32, 32, 1.0), TimeAxis(64e-12, 224)
+CPU = torch.device("cpu")
 BIN, DRIFT = np.arange(224), np.linspace(0.7, 1.3, 1024)[:, None]
 OPENING = 30 + 40 * np.linalg.norm(SCAN.pairs[0] - [0.2, -0.7, 0], axis=1, keepdims=True)
 PATTERNS = {
@@ -124,15 +128,31 @@ def test_a_capture_of_the_empty_room_takes_its_furniture_away(command, tmp_path,
         )
 
 
-@pytest.mark.parametrize("place", [(0.85, 0.1), (-0.1, -0.8)])
+@pytest.mark.parametrize("middle", [(0.85, 0.1), (-0.1, -0.8)])
 @pytest.mark.one_case
-def test_an_object_beside_the_scan_is_shown_there_and_leaves_no_phantom(place):
-    capture = counted(light(patch(*place, 0.6, 0.04), 2000) + 1)
+def test_an_object_beside_the_scan_is_shown_there_and_leaves_no_phantom(middle):
+    capture = counted(light(patch(*middle, 0.6, 0.04), 2000) + 1)
     for result in (relaywall.reconstruct(capture), Stream(capture)(capture)):
-        np.testing.assert_allclose(brightest(result), [*place, 0.6], atol=0.05)
+        np.testing.assert_allclose(brightest(result), [*middle, 0.6], atol=0.05)
         assert not np.isfinite(result.depth[np.ix_(abs(result.y) < 0.5, abs(result.x) < 0.5)]).any()
     fixed = relaywall.reconstruct(capture, "fk")
     assert not fixed.found and "beside the scan" in " ".join(fixed.notes)
+
+
+@pytest.mark.parametrize("x", [0.7, -0.87])
+@pytest.mark.one_case
+def test_an_object_beside_the_scan_is_found_at_the_depth_of_a_brighter_one_ahead(x):
+    turned = place([plate(0, 0, 0.25)], turn=(0, np.sign(x) * 45, 0), centre=(x, 0, 0.62))
+    scene = analyse(clean(room(*turned, plate(0, 0.75, 0.25)), Cleaning()), View(), CPU).scene
+    beside, ahead = sorted(scene.surfaces, key=lambda surface: -abs(surface.x))[:: len(scene.surfaces) - 1]
+    assert (beside.x, ahead.x) == pytest.approx((x, 0), abs=0.13) and scene.depths[0] < 0.55
+
+
+def test_the_survey_sees_the_same_within_the_depths_that_it_chose():
+    cleaned = clean(counted(SQUARE + 1), Cleaning())
+    whole = analyse(cleaned, View(), CPU).scene
+    near, far = whole.depths
+    assert analyse(cleaned, View((near - 0.01, far + 0.01)), CPU).scene.surfaces == whole.surfaces
 
 
 def test_an_object_ahead_keeps_the_lattices_own_pixels():

@@ -97,7 +97,7 @@ def _foci(
         own = echoes.own(number, explained)
         stands_alone = volume[_around(volume, index, DIP)].max() == volume[index]
         is_focus = abs(own.sum()) > SIGNIFICANT * np.linalg.norm(own)
-        if stands_alone and is_focus and echoes.is_own(number, explained):
+        if stands_alone and is_focus:
             body, glow = (places(np.argwhere(_around(volume, index, k))) for k in (_BODY, _GLOW))
             foci.append((places(indices)[number], body[:, :2], glow[:, :2]))
         if not stands_alone or foci:

@@ -6,6 +6,7 @@ or distribution, and a perfect focus of n points gives sqrt(n). Noise passes r w
 exp(-r^2) a voxel, so it does not reach 5.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,15 +22,22 @@ from relaywall.preprocess.noise import SIGNIFICANT
 _CANDIDATE = 4.0  # deviations: a slice of noise peaks at 2.5 to 3.5
 _FAINTEST = 0.03  # of a band's highest peak; the operators' own errors reach a third of that
 _EXTENT = 0.2  # of a peak, down to which the slices around it belong to it
+# Few points give a broad focus, which reaches into the view from anywhere outside. So their field
+# has a rim of so many pixels, in which such a focus peaks.
+RIM = 4
 _EDGE = 0.2  # wavelengths beyond the wanted depths, within which a peak may belong to them
 
 
 class Peak(NamedTuple):
-    """A `surface` in one `band`, at a `share` of the height of that band's highest."""
+    """A `surface` in one `band`, at a `share` of the height of that band's highest.
+
+    It `is_beside` if it is of the profile beside the scan.
+    """
 
     surface: Surface
     band: int
     share: float
+    is_beside: bool
 
 
 @dataclass(frozen=True)
@@ -58,18 +66,22 @@ def any_differs(field: Field, peaks: list[Peak]) -> bool:
     shared = sample.rows.mean(0)
     gains = sample.rows @ shared / (shared @ shared or 1)  # which may drift over the scan
     differences = replace(field, sample=sample.with_rows(sample.rows - np.outer(gains, shared)))
-    for surface, band, _ in peaks:
+    for surface, band, *_ in peaks:
         echoes = differences.echoes(band, np.array([[surface.x, surface.y, surface.depth]]))
         if echoes.greatest_sums(pairs)[0] > SIGNIFICANT * echoes.spreads[0] * pairs**0.5:
             return True
     return False
 
 
-def distinct(peaks: list[Peak], wavelengths: np.ndarray) -> list[Peak]:
-    """Each surface in the finest band that shows it cleanly, or else in the cleanest."""
+def distinct(peaks: list[Peak], wavelengths: np.ndarray, apart: float) -> list[Peak]:
+    """Each surface in the finest band that shows it cleanly, or else in the cleanest.
+
+    Peaks so far `apart` are two surfaces even at one depth.
+    """
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda each: (-min(each.surface.snr, CLEAN_SNR), each.band)):
-        others = (each for each in kept if each.band != peak.band)
+        near = (each for each in kept if math.dist(each.surface.place, peak.surface.place) < apart)
+        others = (each for each in near if each.band != peak.band or each.is_beside != peak.is_beside)
         if not any(_overlap(peak, each, wavelengths) for each in others):
             kept.append(peak)
     return sorted(kept, key=lambda each: each.surface.depth)
@@ -97,8 +109,8 @@ def _of(field: Field, profiles: Profiles, band: int, search: Search) -> Iterator
     is_unaliased = wavelength > 0.9 * min(alias_limit(field.scan), field.scan.size / 4)
     is_clean = (ratios >= SIGNIFICANT / 2) & (snr[slices] >= 1.5 * SIGNIFICANT)
     is_focus = (ratios >= SIGNIFICANT) | (is_clean & is_unaliased & search.varies)
-    if pairs < FEW_POINTS:  # their broad focus reaches in from anywhere outside
-        is_focus &= profiles.inside[band, slices] > 0
+    if pairs < FEW_POINTS:
+        is_focus &= profiles.inside[band, slices] > (RIM - 0.5) * field.grid.pitch
     shares, brightness = (
         k[band, slices] / k[band, slices].max() for k in (profiles.sizes, profiles.brightness)
     )
@@ -113,7 +125,8 @@ def _of(field: Field, profiles: Profiles, band: int, search: Search) -> Iterator
         near, far = _extent(profiles, band, index).tolist()
         is_sharp = bool(ratios[number] >= SIGNIFICANT)
         relative, clarity = float(brightness[number]), float(snr[index])
-        yield Peak(Surface(depth, near, far, relative, clarity, x, y, is_sharp), band, share)
+        surface = Surface(depth, near, far, relative, clarity, x, y, is_sharp)
+        yield Peak(surface, band, share, index >= profiles.volumes.shape[1])
 
 
 def _candidates(profiles: Profiles, band: int, search: Search) -> np.ndarray:
@@ -123,12 +136,12 @@ def _candidates(profiles: Profiles, band: int, search: Search) -> np.ndarray:
     slices = slices[profiles.snr[band, slices] >= _CANDIDATE]
     if band == len(profiles.sizes) - 1:  # it also hears slow patterns, which finer ones do not
         slices = slices[profiles.snr[band - 1, slices] >= _CANDIDATE]
+    is_wanted = np.abs(z - z.clip(*search.depths)) <= _EDGE * wavelength
+    # The end of the record is a step, which would focus too.
+    slices = slices[(is_wanted & (z < search.end - wavelength / 2))[slices]]
     slices = slices[sizes[slices] >= _FAINTEST * sizes[slices].max(initial=0)]
     is_parted = [sizes[_run(sizes >= DIP * sizes[k], k)].max() == sizes[k] for k in slices]
-    depths = z[slices]
-    is_wanted = np.abs(depths - depths.clip(*search.depths)) <= _EDGE * wavelength
-    # The end of the record is a step, which would focus too.
-    return slices[np.array(is_parted, bool) & is_wanted & (depths < search.end - wavelength / 2)]
+    return slices[np.array(is_parted, bool)]
 
 
 def _run(is_in: np.ndarray, index: int) -> slice:

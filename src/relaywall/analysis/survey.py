@@ -20,7 +20,7 @@ from relaywall.analysis.scene import (
     shortest_wavelength,
 )
 from relaywall.analysis.shells import WAVE
-from relaywall.analysis.surfaces import Search, any_differs, distinct, peaks_in
+from relaywall.analysis.surfaces import RIM, Search, any_differs, distinct, peaks_in
 from relaywall.analysis.view import Range, View, bin_depths, fine_lattice
 from relaywall.core.capture import Capture, sampled
 from relaywall.core.grid import Grid
@@ -41,19 +41,24 @@ def survey(cleaned: Cleaned, view: View, device: torch.device, widens: bool = Tr
     """What comes to a focus within `view`, or beside it too if it `widens`."""
     light = cleaned.capture
     pitch, shortest = _pitch(light, view), shortest_wavelength(light)
+    is_affordable = _pitch(light, replace(view, depths=None)) == pitch
     light, counts = _merged(light, pitch), None
     if cleaned.has_photons:
         counts = _merged(cleaned.raw, pitch)
-    search = _search(light, view, cleaned.light.time.paths[-1])
+    search = _search(light, cleaned.light.time.paths[-1])
+    near, far = view.depths or search.depths
+    # With all lit depths in the field, a run that repeats a result's depths sees what it saw.
+    is_whole = is_affordable and near < search.depths[1] and far > search.depths[0]
+    imaged, search = search.depths if is_whole else (near, far), replace(search, depths=(near, far))
     wide = widened(light, view, search.depths, device) if widens else view
-    field = Field.of(light, counts, _grid(light, wide, search.depths, pitch), device)
+    field = Field.of(light, counts, _grid(light, wide, imaged, pitch), device)
     profiles = Profiles.of(field, _noise_share(cleaned))
     if not (peaks := peaks_in(field, profiles, search)):
         return None
     # What is left of an instrument's pattern is alike at every point, and would pass for a wall.
     if cleaned.pattern.alone and not any_differs(field, peaks):
         return None
-    surfaces = [each.surface for each in distinct(peaks, profiles.wavelengths)]
+    surfaces = [each.surface for each in distinct(peaks, profiles.wavelengths, light.scan.size / 2)]
     brightest = max(each.brightness for each in surfaces)
     # Where the scan aliases, its gaps are noise too, and only a focus shows that a band is of use.
     if finest := min(each.band for each in peaks if each.surface.brightness >= DIP * brightest):
@@ -63,7 +68,7 @@ def survey(cleaned: Cleaned, view: View, device: torch.device, widens: bool = Tr
     return Scene(
         tuple(seen_at(wavelength, each, profiles, search.depths) for each in surfaces),
         wavelength,
-        Clarity(replace(field.grid, z=profiles.z), profiles.volumes[band : band + 2].max(0)),
+        Clarity(replace(field.grid, z=field.grid.z[1:-1]), profiles.volumes[band : band + 2].max(0)),
         None if wide is view else (wide.x_range, wide.y_range),  # type: ignore[arg-type]
     )
 
@@ -95,6 +100,8 @@ def _grid(light: Capture, view: View, depths: Range, pitch: float) -> Grid:
         x, y = (_through(*each) for each in ((x, scan.lattice.x), (y, scan.lattice.y)))
     else:
         x, y = (_through(axis, axis.mean() + np.array([0.5, -0.5]) * pitch) for axis in (x, y))
+    if len(scan.separation) < FEW_POINTS:
+        x, y = (np.pad(axis, RIM, "reflect", reflect_type="odd") for axis in (x, y))
     margin = _MARGIN * max(x[0] - x[1], y[0] - y[1])
     return slab_grid(scan, x, y, (depths[0] - margin, depths[1] + margin))
 
@@ -107,7 +114,7 @@ def _through(axis: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points[0] - pitch * np.arange(first - spare, last + spare + 1)
 
 
-def _search(light: Capture, view: View, longest: float) -> Search:
+def _search(light: Capture, longest: float) -> Search:
     """Past the `longest` path that was recorded, the light only fades out."""
     light = between_paths(light, (0, longest))
     scan, profile = light.scan, Profile.of(light)
@@ -116,7 +123,7 @@ def _search(light: Capture, view: View, longest: float) -> Search:
     ahead = math.sqrt(max(first**2 - sideways**2, 0))
     nearest = min(max(ahead - 0.1 * scan.size, light.time.bin_length), (first + last) / 2)
     depths = scan.wall_depth + nearest, scan.wall_depth + last
-    return Search(view.depths or depths, depths[1], _varies(light, profile))
+    return Search(depths, depths[1], _varies(light, profile))
 
 
 def _varies(light: Capture, profile: Profile) -> bool:

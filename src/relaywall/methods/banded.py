@@ -51,7 +51,7 @@ class Banded(FreeGrid):
         return super().defaults(capture) | {"merge": 1, "confidence": True}
 
     def bins_to_merge(self, capture: Capture, finest: float) -> int:
-        """The bands merge their own, since they may find finer detail than the sweep did."""
+        """The bands merge their own, since they may find finer detail than the survey did."""
         return 1
 
     def band_analysis(self, problem: Problem) -> BandAnalysis:

@@ -240,7 +240,7 @@ def checked(made: Any, method: Method, grid: Grid) -> Solution:
 
 
 def choices_for_a_network(scene: Scene, capture: Capture) -> dict[str, Any]:
-    """A network draws its own mask, removes noise, and completes parts too faint for the sweep."""
+    """A network draws its own mask, removes noise, and completes parts that the survey missed."""
     scan, (near, far) = capture.scan, scene.depths
     margin = 4 * (scan.spacing if scan.lattice else scan.size / PIXELS)
     return {

@@ -12,6 +12,8 @@ from relaywall.core.reconstruction import SeenSurface
 from relaywall.methods.projection import front_view
 from relaywall.preprocess.noise import SIGNIFICANT
 
+_FRAGMENT = 0.01  # of the area of a layer's largest part
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -87,12 +89,13 @@ def listed_surfaces(
     for layer in layers or [whole]:
         own = (depth >= layer.near) & (depth < layer.far)
         parts = label(binary_dilation(own, np.ones((3, 3))))[0] * own
+        areas = np.bincount(parts[own], minlength=1)
         for number, box in enumerate(find_objects(parts), 1):
             rows, columns = np.nonzero(parts[box] == number)
             rows, columns = rows + box[0].start, columns + box[1].start
             points = np.stack([grid.x[columns], grid.y[rows], depth[rows, columns]], 1)
             share = layer.image[rows, columns].max() / (layer.image.max() or 1)
-            if share >= THRESHOLD:
+            if share >= THRESHOLD and areas[number] >= _FRAGMENT * areas.max():
                 place, low, high = (
                     tuple(k(points, 0).tolist()) for k in (np.median, np.min, np.max)
                 )

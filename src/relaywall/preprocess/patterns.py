@@ -23,6 +23,7 @@ from relaywall.preprocess.noise import SIGNIFICANT
 _SIDE = 4
 _CUTS = np.array([0.19, 0.42, 0.69])  # uneven, or mirrored regions would see an object alike
 _ALIKE = 0.2  # spread over mean; a point's light differs by more at every scale that it resolves
+_DRIFT = 0.25  # the most spread over mean that a background, and so a pattern, has over a scan
 _PULSE = 15  # bins: the foot of a narrow pulse
 # A matt plane's light falls as path^-7 after its onset, and a retroreflective one's as path^-3.
 _FADED = 1.4
@@ -45,7 +46,7 @@ def regional_means(rows: np.ndarray, scan: Scan) -> np.ndarray:
 
 
 class Pattern(NamedTuple):
-    """Its `peak` in a bin. It is `alone` if the light that all points share holds no wall's."""
+    """Its `peak` in a bin. It is `alone` if the light that all points share is not plainly a scene's."""
 
     peak: float = 0.0
     alone: bool = False
@@ -73,12 +74,12 @@ def without_pattern(light: Capture, levels: np.ndarray) -> tuple[Capture, Patter
     pattern = regions.pattern()
     # Where a record opens on a stronger background, the step is its gate's, and no wall's.
     is_gated = profile.first > 0 and levels.mean() > means.mean((0, 1)).max()
-    has_wall = regions.onsets[_PULSE * is_gated :].any()
+    has_scene = regions.onsets[_PULSE * is_gated :].any() or regions.is_uneven
     if not pattern.any():
-        return light, Pattern(alone=bool(is_gated and not has_wall))
+        return light, Pattern(alone=bool(is_gated and not has_scene))
     rows = light.rows.copy()
     rows[:, recorded] -= np.c_[np.ones_like(drift), drift] @ pattern.astype(np.float32)
-    return light.with_rows(rows), Pattern(float(np.abs(pattern[0]).max()), not has_wall)
+    return light.with_rows(rows), Pattern(float(np.abs(pattern[0]).max()), not has_scene)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +142,15 @@ class _Regions:
         found |= sure
         alike &= maximum_filter1d(found, 8 * width + 1)
         return np.stack([common, slope]) * _blurred(alike / 1, width / 2)
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether the light's strength differs more over the scan than a background's does."""
+        shared = self.means.mean(1)[::-1]  # either half is weighed by the other, free of its noise
+        strengths = np.einsum("hrt,ht->hr", self.means, shared)
+        products = (strengths - strengths.mean()).prod(0)
+        error = products.std() / _SIDE
+        return bool(products.mean() - 2 * error > (_DRIFT * strengths.mean()) ** 2)
 
     @cached_property
     def onsets(self) -> np.ndarray:

@@ -84,7 +84,7 @@ def expose(
 
 
 def _swept_depths(example: Example, total: float, rng: np.random.Generator) -> tuple[float, float]:
-    """Fewer photons mean a longer wavelength in the sweep, and so a looser window."""
+    """Fewer photons mean a longer wavelength in the survey, and so a looser window."""
     truth, last = example.truth, example.capture.time.paths[-1] / 2
     seen = truth.depth[0][truth.mask[0]]
     seen = seen if seen.size else rng.uniform(0.2, 0.7, 2) * last

@@ -79,7 +79,7 @@ def mirrored(example: Example, flips: np.ndarray) -> tuple[Example, np.ndarray]:
 
 
 def rough_depths(example: Example, rng: np.random.Generator) -> tuple[float, float]:
-    """A window such as the sweep finds: loose, and at times short of the faint far parts."""
+    """A window such as the survey finds: loose, and at times short of the faint far parts."""
     pitch, last = example.capture.scan.spacing, example.capture.time.paths[-1] / 2
     seen = example.truth.depth[0][example.truth.mask[0]]
     if not seen.size:
