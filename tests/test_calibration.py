@@ -167,6 +167,16 @@ def test_a_right_description_keeps_its_picture(scene, photons):
     assert not found.correction and "cannot be told" in str(found.values["wall width"])
 
 
+@pytest.mark.parametrize(
+    "part", [slice(1, None, 8), slice(0, None, 7), slice(2, None, 7), slice(24, 40), slice(28, 44)]
+)
+def test_a_coarse_or_small_scan_of_a_real_statue_keeps_its_geometry(part, shared):
+    whole = relaywall.load(shared / "captures/point_lists/statue/full", "point_lists")
+    points = whole.scan.pairs[0][whole.scan.lattice.order][part, part]
+    counts = whole.scan.lattice.arrange(whole.rows)[part, part]
+    assert not correction_of(Capture(counts, Scan(points, points), whole.time))
+
+
 def test_an_object_beside_the_scan_keeps_its_geometry():
     light = render_scatterers(
         patch(-0.85, 0.15, 0.55, 0.25), Scan(WALL, WALL), TimeAxis(32e-12, 400)

@@ -119,7 +119,7 @@ def alias_limit(scan: Scan) -> float:
 
 
 def unclipped_wavelength(scan: Scan) -> float:
-    """The shortest whose band a lattice's pitch leaves whole. A clipped one rings along the rows."""
+    """The shortest whose band a lattice's pitch leaves whole. A clipped one rings along rows."""
     return 2.8 * scan.spacing if fine_lattice(scan) else 0.0
 
 

@@ -81,7 +81,9 @@ def distinct(peaks: list[Peak], wavelengths: np.ndarray, apart: float) -> list[P
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda each: (-min(each.surface.snr, CLEAN_SNR), each.band)):
         near = (each for each in kept if math.dist(each.surface.place, peak.surface.place) < apart)
-        others = (each for each in near if each.band != peak.band or each.is_beside != peak.is_beside)
+        others = (
+            each for each in near if each.band != peak.band or each.is_beside != peak.is_beside
+        )
         if not any(_overlap(peak, each, wavelengths) for each in others):
             kept.append(peak)
     return sorted(kept, key=lambda each: each.surface.depth)

@@ -68,7 +68,9 @@ def survey(cleaned: Cleaned, view: View, device: torch.device, widens: bool = Tr
     return Scene(
         tuple(seen_at(wavelength, each, profiles, search.depths) for each in surfaces),
         wavelength,
-        Clarity(replace(field.grid, z=field.grid.z[1:-1]), profiles.volumes[band : band + 2].max(0)),
+        Clarity(
+            replace(field.grid, z=field.grid.z[1:-1]), profiles.volumes[band : band + 2].max(0)
+        ),
         None if wide is view else (wide.x_range, wide.y_range),  # type: ignore[arg-type]
     )
 

@@ -46,7 +46,7 @@ def regional_means(rows: np.ndarray, scan: Scan) -> np.ndarray:
 
 
 class Pattern(NamedTuple):
-    """Its `peak` in a bin. It is `alone` if the light that all points share is not plainly a scene's."""
+    """Its `peak` in a bin. It is `alone` unless the points plainly share a scene's light."""
 
     peak: float = 0.0
     alone: bool = False

@@ -7,15 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from relaywall.analysis.analysis import Analysis
-from relaywall.analysis.calibration.autofocus import (
-    CLEAR,
-    MENDABLE,
-    Finding,
-    climb,
-    find_fault,
-    is_in_focus,
-    size,
-)
+from relaywall.analysis.calibration.autofocus import climb, size
+from relaywall.analysis.calibration.evidence import MENDABLE, Finding, find_fault
 from relaywall.analysis.calibration.lines import line_correction, line_orders
 from relaywall.analysis.calibration.sharpness import STATED, Sharpness, Trial
 from relaywall.analysis.scene import FEW_POINTS
@@ -26,8 +19,7 @@ from relaywall.core.units import LIGHT_SPEED
 from relaywall.preprocess.correction import Correction, scanned_bounds
 
 _CURVED = 0.065  # of the wall's size: so much can be a curved surface's doing, even with detail
-# A glint this far off, and this much sharper, takes a surface of a larger radius than its distance.
-_NO_CURVE, _OVERWHELMING = 0.42, 0.7
+_PLAIN_GAIN = 0.36  # of sharpness, from which even a slightly larger wall is worth mending
 _ROUNDS = 4
 
 
@@ -74,9 +66,7 @@ def _next_correction(
     trial, capture = finding.trial, analysis.cleaned.recorded
     if _is_slight(finding, trial):
         return Correction(), ""
-    if scene.frame and not _holds_beside(finding, capture, again):
-        return Correction(), ""
-    if finding.glint and not (abs(finding.stretch) > _NO_CURVE and finding.gain > _OVERWHELMING):
+    if finding.glint:
         return Correction(), (
             f"geometry: kept. The light would focus more tightly with "
             f"{_remedy(finding.cause, trial, capture)}, but so does a curved surface's."
@@ -96,25 +86,12 @@ def _next_correction(
         if _is_slight(finding, trial) or abs(trial.x - finding.trial.x) > 2 * _CURVED:
             return Correction(), ""  # the shorter wavelengths do not bear it out
     if finding.cause == "size" and (rival := finding.rivals.get("time zero")):
-        doubt = (
-            f"geometry: the light would focus as well with {_remedy('time zero', rival, capture)}"
+        return as_correction(trial, capture), (
+            "geometry in doubt: measure the wall, since the light cannot tell this size from "
+            f"{_remedy('time zero', rival, capture)}, which gives other depths"
         )
-        return as_correction(trial, capture), f"{doubt} in place of the wall's new size"
     rough = "geometry: the focus tells a fixed point only to about a fifth of the scan. Measure it."
     return as_correction(trial, capture), rough * (finding.cause == "fixed point")
-
-
-def _holds_beside(
-    finding: Finding, capture: Capture, again: Callable[[Correction], Analysis]
-) -> bool:
-    """Light from beside the scan tells only a gross fault, which must then bring it into focus."""
-    causes = {finding.cause: finding.trial} | finding.rivals
-    if finding.gain < _OVERWHELMING or finding.cause == "legs":
-        return finding.gain >= _OVERWHELMING
-    if "size" not in causes or MENDABLE[0] <= finding.stretch <= MENDABLE[1]:
-        return False
-    resized = again(as_correction(causes["size"], capture))
-    return can_focus(resized) and is_in_focus(Sharpness(resized))
 
 
 def _is_slight(finding: Finding, trial: Trial) -> bool:
@@ -122,7 +99,7 @@ def _is_slight(finding: Finding, trial: Trial) -> bool:
     stretches = (finding.stretch,) if finding.cause == "time zero" else (trial.x, trial.y)
     if finding.cause not in ("size", "aspect", "time zero") or max(map(abs, stretches)) > _CURVED:
         return False
-    return min(stretches) < 0 or finding.gain < 3 * CLEAR
+    return min(stretches) < 0 or finding.gain < _PLAIN_GAIN
 
 
 def as_correction(trial: Trial, capture: Capture) -> Correction:
@@ -144,7 +121,7 @@ def _refined(trial: Trial, under_it: Analysis) -> Trial:
 def _ambiguous(causes: dict[str, Trial], gain: float, capture: Capture) -> GeometryError:
     causes = dict(sorted(causes.items(), key=lambda each: each[0] != "size"))  # the commonest slip
     if causes.keys() >= {"size", "aspect"}:
-        del causes["aspect"]
+        del causes["aspect" if abs(causes["size"].x) > _CURVED else "size"]
     remedies = [_remedy(cause, trial, capture) for cause, trial in causes.items()]
     if "size" in causes:
         width = capture.time.bin_width * math.exp(-causes["size"].x)
@@ -164,7 +141,8 @@ def _remedy(cause: str, trial: Trial, capture: Capture) -> str:
         sizes = width if width == height else f"{width},{height}"
         half = ", if a half width was given" * (abs(trial.x - math.log(2)) < 0.1)
         flag = "--wall-size" if capture.scan.lattice else "--resize"
-        return f"a wall {math.exp(trial.x):.2f} times as wide{half} ({flag} {sizes})"
+        high = f" and {math.exp(trial.y):.2f} times as high" * (trial.x != trial.y)
+        return f"a wall {math.exp(trial.x):.2f} times as wide{high}{half} ({flag} {sizes})"
     if trial.fixed:
         place = "--fixed-point={:.2f}m,{:.2f}m,0m".format(*trial.fixed)
         if cause == "fixed point":

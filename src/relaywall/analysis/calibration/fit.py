@@ -8,9 +8,10 @@ import numpy as np
 
 from relaywall.analysis.analysis import Analysis
 from relaywall.analysis.calibration import autofocus
-from relaywall.analysis.calibration.autofocus import LEAST_BREADTH, LEAST_LIT, Move, climb
+from relaywall.analysis.calibration.autofocus import Move, climb
 from relaywall.analysis.calibration.check import as_correction, can_focus
 from relaywall.analysis.calibration.estimate import Estimate
+from relaywall.analysis.calibration.evidence import LEAST_LIT
 from relaywall.analysis.calibration.lines import line_orders
 from relaywall.analysis.calibration.sharpness import STATED, Sharpness, Trial
 from relaywall.core.capture import Capture
@@ -21,6 +22,7 @@ from relaywall.preprocess.correction import Correction, scanned_bounds
 # that costs a sharpness of 0.5. It is the scatter on simulated rigs, with seeds from 1,000 on.
 _SCENE_SHARE = 0.1
 _CURVATURE = 0.03  # of the wall's size: by about so much a solid's curved faces move it
+_LEAST_BREADTH = 3.0  # resolution cells; fewer may be the glint of a convex surface
 _SURE = 3.0  # errors
 _MOST_STEPS = 1.5  # of error, beyond which a value says nothing
 
@@ -53,7 +55,7 @@ def fit_focus(analysis: Analysis, stated: Capture) -> tuple[dict[str, Estimate],
         return dict.fromkeys(names, Estimate(reason=reason)), Correction()
     sharpness = Sharpness(analysis)
     sized = _peak(sharpness, STATED, autofocus.size)
-    if sharpness.breadth(sized.trial) < LEAST_BREADTH or sharpness.lit_share < LEAST_LIT:
+    if sharpness.breadth(sized.trial) < _LEAST_BREADTH or sharpness.lit_share < LEAST_LIT:
         reason = "the picture is a glint, or a plain surface. Use a flat target with some detail"
         return dict.fromkeys(names, Estimate(reason=reason)) | _lines(
             analysis, applied

@@ -74,8 +74,8 @@ class Sharpness:
         assert scene
         self._analysis, self._known = analysis, dict[tuple[Trial, int | None], _Image]()
         self._places = dict[tuple[int, int], np.ndarray]()
-        surface = max(scene.surfaces, key=lambda each: each.brightness)
-        self.place = np.array([surface.x, surface.y, surface.depth])
+        surface = scene.brightest
+        self.place = np.array(surface.place)
         self.middle = np.append(scanned_bounds(scan).mean(0), 0)
         # A lattice with a dark rim reaches half a wall farther, and keeps its FFT.
         within = np.abs(self.place - self.middle)[:2] < np.ptp(scanned_bounds(scan), axis=0)
