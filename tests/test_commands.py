@@ -35,16 +35,24 @@ def contents(folder):
 def test_reconstruct_writes_a_result_and_says_what_it_chose(command, here):
     status, output, errors = command("reconstruct", "scan.npy", *FLAGS, "--out", "deep/out")
     assert (status, errors) == (0, "") and contents(here / "deep/out").keys() == FILES
-    assert all(
-        word in output
-        for word in ("axes taken as", "background", "gate", "depths", "falloff", "0.50 m")
-    )
+    assert all(word in output for word in ("axes taken as", "gate", "0.50 m", "confidence: 0."))
+    assert not any(word in output for word in ("background", "falloff", "low"))
+    verbose = command("reconstruct", "scan.npy", *FLAGS, "--verbose")[1]
+    assert all(word in verbose for word in ("background", "depths", "falloff"))
     with h5py.File("deep/out/result.h5") as file:
         assert set(file) == {"image", "depth", "volume", "x", "y", "z", "confidence", "resolution"}
         image = file["image"][()]
     picture = matplotlib.image.imread("deep/out/image.png")[..., 0]
     tall, wide = np.array(picture.shape) // image.shape
     assert likeness(picture[::tall, ::wide], image) > 0.999
+
+
+def test_a_picture_that_the_light_does_not_bear_out_is_called_so(command):
+    scrambled = CAPTURE.histograms.copy()
+    scrambled[1::2] = np.roll(scrambled[1::2], 12, 1)
+    np.save("scan.npy", scrambled)
+    output = command("reconstruct", "scan.npy", *FLAGS, "--method", "phasor", "--no-calibrate")[1]
+    assert "which is low" in output
 
 
 def test_a_result_file_repeats_itself(command):

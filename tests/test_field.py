@@ -10,6 +10,7 @@ from scenes import TIME, counted_ell, patch, relative_error, scans
 
 from relaywall import Capture, Scan
 from relaywall.analysis.field import SLICES, Field, slab_grid
+from relaywall.analysis.sampling import Sampling
 from relaywall.core.depth_maps import connected_parts, resampling
 from relaywall.core.grid import Grid
 from relaywall.networks.slab_maps import (
@@ -128,3 +129,12 @@ def test_resampled_depths_keep_their_slope_and_never_blend(count):
     depth = np.where(own.y[:, None] > 0.3, 1, 3) + 0.2 * own.x
     heights = resampling(depth, own, wanted, 0.1)(depth) - 0.2 * wanted.x
     assert set(heights.round(5).ravel()) == {1, 3}
+
+
+@pytest.mark.parametrize(
+    ("side", "points_a_wave", "sampling"),
+    [(32, 2, (1, 2, 3)), (64, 6, (1, 1, 1)), (128, 3, (1, 1, 1)), (256, 15, (4, 1, 1))],
+)
+def test_a_coarse_scan_gets_finer_pixels_and_a_dense_one_is_merged(side, points_a_wave, sampling):
+    scan = Scan.confocal(side, side, 1.0)
+    assert Sampling.of(scan, points_a_wave * scan.spacing) == sampling

@@ -79,7 +79,8 @@ def test_strokes_a_pixel_wide_stay_apart(shared, weights):
 
     capture = relaywall.load(shared / "captures/cmu/2019_transient.mat")
     image = relaywall.reconstruct(capture, "lfe", weights=weights).image
-    assert (np.bincount(label(image > 0.5 * image.max())[0].ravel())[1:] > 8).sum() >= 4
+    areas = np.bincount(label(image > 0.5 * image.max(), np.ones((3, 3)))[0].ravel())[1:]
+    assert (areas >= 7).sum() >= 4 and areas.max() < 0.4 * areas.sum()  # no two digits join
     hole, rim = image[19:23, 28].mean(), image[19:23, [26, 30]].mean()  # of the 0
     assert hole < 0.6 * rim
 

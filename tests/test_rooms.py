@@ -121,7 +121,7 @@ def test_a_capture_of_the_empty_room_takes_its_furniture_away(command, tmp_path,
     assert command("reconstruct", *flags, "--background", "empty.npy")[0] == 0
     assert command("reconstruct", "scan.npy", "--repeat", "out/result.h5", "--out", "b")[0] == 0
     np.testing.assert_allclose(relaywall.load_result("b/result.h5").image, result.image, atol=1e-4)
-    assert "background:" not in command("reconstruct", *flags, "--no-background")[1]
+    assert "background:" not in command("reconstruct", *flags, "--no-background", "--verbose")[1]
     with pytest.raises(RelaywallError, match="same settings"):
         relaywall.reconstruct(
             capture, background=dataclasses.replace(empty, time=TimeAxis(1e-10, 224))
@@ -144,7 +144,9 @@ def test_an_object_beside_the_scan_is_shown_there_and_leaves_no_phantom(middle):
 def test_an_object_beside_the_scan_is_found_at_the_depth_of_a_brighter_one_ahead(x):
     turned = place([plate(0, 0, 0.25)], turn=(0, np.sign(x) * 45, 0), centre=(x, 0, 0.62))
     scene = analyse(clean(room(*turned, plate(0, 0.75, 0.25)), Cleaning()), View(), CPU).scene
-    beside, ahead = sorted(scene.surfaces, key=lambda surface: -abs(surface.x))[:: len(scene.surfaces) - 1]
+    beside, ahead = sorted(scene.surfaces, key=lambda surface: -abs(surface.x))[
+        :: len(scene.surfaces) - 1
+    ]
     assert (beside.x, ahead.x) == pytest.approx((x, 0), abs=0.13) and scene.depths[0] < 0.55
 
 

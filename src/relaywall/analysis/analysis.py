@@ -60,8 +60,8 @@ class Analysis:
         return self._shared[key]
 
 
-def analyse(cleaned: Cleaned, view: View, device: torch.device, widens: bool = True) -> Analysis:
-    """Look for a scene within `view`, and beside it too if that `widens`."""
+def analyse(cleaned: Cleaned, view: View, device: torch.device, quick: bool = False) -> Analysis:
+    """Look for a scene within `view`, and beside it too unless it is to be `quick`."""
     analysis = Analysis(cleaned, None, device)
     if cleaned.options is None:
         return analysis
@@ -69,4 +69,4 @@ def analyse(cleaned: Cleaned, view: View, device: torch.device, widens: bool = T
 
     view.require_both_sides(cleaned.capture.scan)
     view.grid(cleaned.capture)  # refuses depths out of reach, or a volume too big, at once
-    return replace(analysis, scene=survey(cleaned, view, device, widens))
+    return replace(analysis, scene=survey(cleaned, view, device, quick))

@@ -37,11 +37,15 @@ _WIDEST_BIN = 1.3  # pitches: the finest band then spans two bins
 _MARGIN = 4  # pitches of depth, within which even the longest band falls from its peak
 
 
-def survey(cleaned: Cleaned, view: View, device: torch.device, widens: bool = True) -> Scene | None:
-    """What comes to a focus within `view`, or beside it too if it `widens`."""
-    light = cleaned.capture
-    pitch, shortest = _pitch(light, view), shortest_wavelength(light)
-    is_affordable = _pitch(light, replace(view, depths=None)) == pitch
+def survey(cleaned: Cleaned, view: View, device: torch.device, quick: bool = False) -> Scene | None:
+    """What comes to a focus within `view`, or beside it.
+
+    A `quick` one is for a frame whose view and wavelength are settled: it is half as fine, and
+    does not look beside the view.
+    """
+    light, side = cleaned.capture, _SIDE // 2 if quick else _SIDE
+    pitch, shortest = _pitch(light, view, side), shortest_wavelength(light)
+    is_affordable = _pitch(light, replace(view, depths=None), side) == pitch
     light, counts = _merged(light, pitch), None
     if cleaned.has_photons:
         counts = _merged(cleaned.raw, pitch)
@@ -50,7 +54,7 @@ def survey(cleaned: Cleaned, view: View, device: torch.device, widens: bool = Tr
     # With all lit depths in the field, a run that repeats a result's depths sees what it saw.
     is_whole = is_affordable and near < search.depths[1] and far > search.depths[0]
     imaged, search = search.depths if is_whole else (near, far), replace(search, depths=(near, far))
-    wide = widened(light, view, search.depths, device) if widens else view
+    wide = view if quick else widened(light, view, search.depths, device)
     field = Field.of(light, counts, _grid(light, wide, imaged, pitch), device)
     profiles = Profiles.of(field, _noise_share(cleaned))
     if not (peaks := peaks_in(field, profiles, search)):
@@ -75,15 +79,15 @@ def survey(cleaned: Cleaned, view: View, device: torch.device, widens: bool = Tr
     )
 
 
-def _pitch(light: Capture, view: View) -> float:
-    """That of 32 points across the scan, unless the timing or the view's size call for more."""
+def _pitch(light: Capture, view: View, side: int) -> float:
+    """That of `side` points across the scan, unless the timing or the view's size call for more."""
     scan, time = light.scan, light.time
     sides = map(np.ptp, view.lateral_axes(scan))
     depth = np.ptp(view.depths or bin_depths(light))
     # Few points tell only where a whole object is, for which the waves must be as long as it is.
     bins = 1 / _WIDEST_BIN if len(scan.separation) >= FEW_POINTS else _WIDEST_BIN
     pulse = (light.pulse_width or 0) * LIGHT_SPEED
-    usual = scan.size / (_SIDE - 1), bins * time.bin_length, pulse / WAVE.wavelength
+    usual = scan.size / (side - 1), bins * time.bin_length, pulse / WAVE.wavelength
     return max(*usual, depth / _MOST_PITCHES, max(sides) / _MOST_PIXELS)
 
 

@@ -6,7 +6,7 @@ from relaywall.cli.console import say
 from relaywall.core.reconstruction import Reconstruction
 
 _LISTED = 8
-_LOW_CONFIDENCE = 0.4
+_LOW_CONFIDENCE = 0.5
 _ROUTINE = "background:", "gate: none", "rebin:", "auto:"
 
 
@@ -32,5 +32,5 @@ def report(result: Reconstruction, verbose: bool = False) -> None:
         say(f"  resolution: {100 * result.resolution:.1f} cm")
     if result.confidence is not None:
         confidence = result.confidence[on_surface] @ brightness / (brightness.sum() or 1)
-        doubt = ", which is low: the light does not bear this shape out"
+        doubt = ", which is low: the light is faint, or this picture explains little of it"
         say(f"  confidence: {confidence:.2f}{doubt if confidence < _LOW_CONFIDENCE else ''}")

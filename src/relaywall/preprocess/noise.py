@@ -46,5 +46,5 @@ def holds_photons(capture: Capture) -> bool:
     """Whether the values are counts that scatter as photons do, unlike a digitiser's steps."""
     if not holds_counts(capture):
         return False
-    calm, _ = variance_over_light(capture.sample(1024).astype(float))
+    calm, _ = variance_over_light(capture.sample(256).astype(float))
     return 1 / _POISSON_SLACK < calm < _POISSON_SLACK
