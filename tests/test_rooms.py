@@ -144,9 +144,7 @@ def test_an_object_beside_the_scan_is_shown_there_and_leaves_no_phantom(middle):
 def test_an_object_beside_the_scan_is_found_at_the_depth_of_a_brighter_one_ahead(x):
     turned = place([plate(0, 0, 0.25)], turn=(0, np.sign(x) * 45, 0), centre=(x, 0, 0.62))
     scene = analyse(clean(room(*turned, plate(0, 0.75, 0.25)), Cleaning()), View(), CPU).scene
-    beside, ahead = sorted(scene.surfaces, key=lambda surface: -abs(surface.x))[
-        :: len(scene.surfaces) - 1
-    ]
+    ahead, *_, beside = sorted(scene.surfaces, key=lambda surface: abs(surface.x))
     assert (beside.x, ahead.x) == pytest.approx((x, 0), abs=0.13) and scene.depths[0] < 0.55
 
 
