@@ -125,7 +125,7 @@ def test_a_simulated_sequence_gives_an_animation_and_every_result(command, tmp_p
     alone = relaywall.reconstruct(
         relaywall.load("capture.h5", frame=2), stored.method, **stored.settings
     )
-    assert stored.resolution == pytest.approx(alone.resolution, rel=0.03)  # by a coarser survey
+    assert stored.resolution == pytest.approx(alone.resolution)
     np.testing.assert_allclose(stored.confidence, alone.confidence, atol=1e-3)
     assert "--frame N" in command("view", "out/sequence.h5")[2]
     assert "--capture" not in command("view", "out/sequence.h5", "--frame", 2)[1]

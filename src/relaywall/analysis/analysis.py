@@ -60,8 +60,10 @@ class Analysis:
         return self._shared[key]
 
 
-def analyse(cleaned: Cleaned, view: View, device: torch.device, quick: bool = False) -> Analysis:
-    """Look for a scene within `view`, and beside it too unless it is to be `quick`."""
+def analyse(
+    cleaned: Cleaned, view: View, device: torch.device, widens: bool = True, quick: bool = False
+) -> Analysis:
+    """Look for a scene within `view`. The other arguments are those of the survey."""
     analysis = Analysis(cleaned, None, device)
     if cleaned.options is None:
         return analysis
@@ -69,4 +71,4 @@ def analyse(cleaned: Cleaned, view: View, device: torch.device, quick: bool = Fa
 
     view.require_both_sides(cleaned.capture.scan)
     view.grid(cleaned.capture)  # refuses depths out of reach, or a volume too big, at once
-    return replace(analysis, scene=survey(cleaned, view, device, quick))
+    return replace(analysis, scene=survey(cleaned, view, device, widens, quick))

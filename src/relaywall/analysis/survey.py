@@ -37,11 +37,12 @@ _WIDEST_BIN = 1.3  # pitches: the finest band then spans two bins
 _MARGIN = 4  # pitches of depth, within which even the longest band falls from its peak
 
 
-def survey(cleaned: Cleaned, view: View, device: torch.device, quick: bool = False) -> Scene | None:
-    """What comes to a focus within `view`, or beside it.
+def survey(
+    cleaned: Cleaned, view: View, device: torch.device, widens: bool = True, quick: bool = False
+) -> Scene | None:
+    """What comes to a focus within `view`, or beside it too if it `widens`.
 
-    A `quick` one is for a frame whose view and wavelength are settled: it is half as fine, and
-    does not look beside the view.
+    A `quick` one is half as fine. It tells the depths of a frame whose wavelength is settled.
     """
     light, side = cleaned.capture, _SIDE // 2 if quick else _SIDE
     pitch, shortest = _pitch(light, view, side), shortest_wavelength(light)
@@ -54,7 +55,7 @@ def survey(cleaned: Cleaned, view: View, device: torch.device, quick: bool = Fal
     # With all lit depths in the field, a run that repeats a result's depths sees what it saw.
     is_whole = is_affordable and near < search.depths[1] and far > search.depths[0]
     imaged, search = search.depths if is_whole else (near, far), replace(search, depths=(near, far))
-    wide = view if quick else widened(light, view, search.depths, device)
+    wide = widened(light, view, search.depths, device) if widens else view
     field = Field.of(light, counts, _grid(light, wide, imaged, pitch), device)
     profiles = Profiles.of(field, _noise_share(cleaned))
     if not (peaks := peaks_in(field, profiles, search)):

@@ -197,7 +197,8 @@ class Stream:
         if self._folding and folded:
             cleaned = dataclasses.replace(cleaned, notes=(self._folding.summary(), *cleaned.notes))
         self._has_pattern |= cleaned.pattern.peak > 0
-        analysis = analyse(cleaned, self._method_for(capture).view, self._device, quick=True)
+        view, is_quick = self._method_for(capture).view, not self._method.confidence
+        analysis = analyse(cleaned, view, self._device, widens=False, quick=is_quick)
         if analysis.scene and not self._settled and len(self._recent) == self.average:
             self._settle(capture)
         method = self._method_for(capture).filled(in_focus=self._in_focus(analysis))

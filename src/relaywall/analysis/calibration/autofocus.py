@@ -13,6 +13,7 @@ from relaywall.core.peaks import parabolic_offset
 
 STEP = 0.06  # in the logarithm of the wall's size
 MARGIN = 0.1  # of sharpness. A wall that is 12 % off loses 0.15 to 1.
+GLINT = 2.0  # resolution cells across
 _FAR = (-0.69, -0.35, 0.35, 0.69)  # half the wall, one end fixed, and their opposites
 _MOST_MOVES = 8
 
@@ -87,7 +88,8 @@ def sizes(sharpness: Sharpness) -> list[Trial]:
     """Sizes to start from. Far ones are left out if the light is plainly in focus as stated."""
     near = [size(STATED, -2), size(STATED, 2)]
     in_focus = all(sharpness(each) < sharpness(STATED) - MARGIN for each in near)
-    in_focus &= not sharpness.is_beside  # where too small a wall throws the scene
+    # Too small a wall throws the scene beside the scan, and may leave one glint of it in view.
+    in_focus = in_focus and not sharpness.is_beside and sharpness.breadth(STATED) > GLINT
     # A fine focus can lie between the probes.
     between = size(STATED, 1 if sharpness(near[1]) > sharpness(near[0]) else -1)
     return [STATED, *near, between, *(Trial(far, far) for far in _FAR if not in_focus)]

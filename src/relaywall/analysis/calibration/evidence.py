@@ -13,6 +13,7 @@ figures part the right from the wrong descriptions of `benchmarks/calibration.py
 from dataclasses import dataclass
 
 from relaywall.analysis.calibration.autofocus import (
+    GLINT,
     MARGIN,
     STEP,
     best_of,
@@ -29,7 +30,8 @@ MENDABLE = (-0.27, 0.32)  # logarithms that mend a wall stated a quarter too lar
 _ENOUGH = 1.0
 _CHANCE = 3.0  # over the root of the pairs: what a scan's own aliases can gain
 _SECOND_VALUE = 0.2  # of sharpness, since two free values find a chance focus sooner
-_GLINT, _SOLID = 2.0, 3.5  # cells across one, and across a solid's few
+_SOLID = 3.5  # cells across a solid's few glints
+_ROUNDED = -0.14  # the faces of a rounded solid, such as a bunny, shrink the wall by up to so much
 _NO_CURVE = -0.42  # to shrink the wall more, a surface's radius must exceed its distance
 _FARTHEST = 0.82  # in the logarithm of the wall's size, past which the search has only drifted
 
@@ -54,8 +56,11 @@ def evidence(sharpness: Sharpness, trial: Trial) -> float:
     """From 1 on, the light calls for this geometry in place of the stated one."""
     if (peak := peak_height(sharpness, trial)) <= 0:
         return 0.0
-    glint = _GLINT if sharpness.is_flat(STATED) else _SOLID
-    could_be_curved = max(trial.x, trial.y) > _NO_CURVE
+    is_flat, stretches = sharpness.is_flat(STATED), (trial.x, trial.y)
+    if not is_flat and _ROUNDED < min(stretches) < 0 and max(stretches) < STEP:
+        return 0.0
+    glint = GLINT if is_flat else _SOLID
+    could_be_curved = max(stretches) > _NO_CURVE
     return peak * (sharpness.breadth(trial) ** 2 - could_be_curved * glint**2)
 
 
