@@ -16,7 +16,7 @@ from relaywall.datasets.drawing import SceneSource
 from relaywall.datasets.hidden_scenes import HiddenScene, true_layers
 from relaywall.datasets.objects import PROCEDURAL, Objects
 from relaywall.datasets.recipe import Recipe
-from relaywall.evaluation.transient import weights_rows
+from relaywall.evaluation.transient import evaluate_transient, weights_rows
 from relaywall.networks.slab_maps import FACTS, MAPS
 from relaywall.networks.slab_views import Patches, sighted
 from relaywall.networks.slabs import SlabDesign, SlabNetwork
@@ -202,6 +202,13 @@ def test_noise_that_is_never_cleaned_shows_nothing():
 def test_options_of_the_other_architecture_are_refused(options, message):
     with pytest.raises(RelaywallError, match=message):
         relaywall.reconstruct(counted_ell(), "learned", **options)
+
+
+@pytest.mark.acceptance
+def test_the_transient_suite_scores_slab_weights_on_the_truths_pixels():
+    report = evaluate_transient(1, 0, torch.device("cpu"), {}, weights=[Path("shipped:slabs")])
+    truth, drawn = report.sheet.columns[-1][1]
+    assert drawn.shape == truth.shape and np.abs(drawn - truth).mean() < truth.mean()
 
 
 def test_an_evaluation_gives_slab_weights_a_row_of_learned():

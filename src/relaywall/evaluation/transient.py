@@ -52,11 +52,12 @@ def evaluate_transient(
 ) -> Report:
     """Each of `methods`, and each of `weights`, gets a row."""
     methods = {name: each.filled(threshold=0.0) for name, each in methods.items()}
-    methods |= weights_rows(weights)
     # The default's row is the picture that users get, with no tone curve.
     classical = {k: each for k, each in methods.items() if not each.draws_mask and k != "auto"}
     source, tuning = suite_scenes(seed, meshes, device), suite_scenes(0, meshes, device)
     first = source.draw("test", 0)
+    pixels = len(first.truth.x)  # a network that could draw finer ones is scored on the truth's
+    methods |= {name: row.filled(pixels=pixels) for name, row in weights_rows(weights).items()}
     for method in methods.values():
         method.require(first.capture)
     tuned = _tuned(classical, tuning, device)
