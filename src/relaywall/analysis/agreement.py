@@ -5,21 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from relaywall.core.grid import Grid
-
 _BLURS = (0.0, 0.5, 0.75, 1.0, 1.5, 2.0)
 
 
 class SplitPictures(NamedTuple):
-    """The (y, x) pictures of a capture's two halves, on the pixels of `grid`."""
+    """The (y, x) pictures of a capture's two halves."""
 
     first: np.ndarray
     second: np.ndarray
-    grid: Grid
-
-    def agreement(self) -> float:
-        """The correlation of their detail: 1 without noise, and 0 for noise alone."""
-        return correlation(fine_part(self.first), fine_part(self.second))
 
     def best_blur(self) -> float:
         """The deviation, in pixels, for the whole's picture.

@@ -38,4 +38,4 @@ class BandAnalysis:
     @cached_property
     def halves(self) -> SplitPictures:
         first, second = (each.max(0) for each in self.half_volumes)
-        return SplitPictures(first, second, self.grid)
+        return SplitPictures(first, second)

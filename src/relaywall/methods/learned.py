@@ -126,7 +126,7 @@ class Learned(Banded):
         notes: tuple[str, ...] = ()
         if self._checks:
             first, second = (each[0] for each in self._half_drawings(problem))
-            drawn = SplitPictures(first, second, analysis.grid)
+            drawn = SplitPictures(first, second)
             trusted = trust(image, drawn, analysis.halves)
             share = float((trusted * image).sum() / (image.sum() or 1))
             notes = (f"held-out light supports {share:.0%} of the network's picture",)

@@ -24,7 +24,7 @@ def trust(learned: np.ndarray, drawn: SplitPictures, seen: SplitPictures) -> np.
 
     crossed = drawn.first * light(seen.second) + drawn.second * light(seen.first)
     found, claimed = gaussian_filter(crossed, reach), gaussian_filter(learned**2, reach)
-    whole = np.sqrt((learned**2).sum() * sum((light(each) ** 2).sum() for each in seen[:2]) * 2)
+    whole = np.sqrt((learned**2).sum() * sum((light(each) ** 2).sum() for each in seen) * 2)
     # A picture that is wrong throughout must not set the standard for its own parts.
     usual = max(found.sum(), 0.5 * whole) / (claimed.sum() or 1)
     share = found / (usual * claimed + 1e-12)
