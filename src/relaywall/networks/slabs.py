@@ -19,6 +19,7 @@ from relaywall.analysis.field import SLAB
 from relaywall.core.options import Options, option
 from relaywall.networks.network import Network, channels_last
 from relaywall.networks.slab_maps import FACTS, MAPS, PICTURES, PLACE, SlabMaps, significance
+from relaywall.networks.tile_convolution import TileConv
 
 LAYERS, FINER, MULTIPLE = 2, 2, 8
 _CONTEXT, _HEARD = 32, 4
@@ -97,8 +98,7 @@ class _Block(nn.Module):
 
     def __init__(self, width: int, mixes: bool) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.first, self.second = TileConv(width), TileConv(width)
         self.offset = nn.Linear(_CONTEXT, width)
         self.say = nn.Conv2d(width, width, 1) if mixes else None
         self.hear = nn.Conv2d(width, width, 1, bias=False) if mixes else None
