@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
 from relaywall.analysis.analysis import analyse
-from relaywall.analysis.held_out import HeldOutLight
+from relaywall.analysis.prediction import Prediction
 from relaywall.analysis.picture import Picture
 from relaywall.analysis.split import Split, share_of_points
 from relaywall.analysis.view import View
@@ -179,7 +179,7 @@ def test_auto_drops_what_a_network_invents(invent, monkeypatch):
 def test_the_surface_that_made_the_light_predicts_it_best():
     analysis = analyse(clean(short(ELL, 10), Cleaning()), View(), torch.device("cpu"))
     grid = Grid(SCAN.lattice.x, SCAN.lattice.y, np.linspace(0.4, 0.6, 9))
-    light = HeldOutLight(analysis.split, grid, torch.device("cpu"))
+    light = Prediction(analysis.capture, grid, torch.device("cpu"))
     image, depth = truth_of(ell(), grid, 0.3) / 16, np.full((32, 32), 0.5)
     rough = depth + np.random.default_rng(0).normal(0, 0.02, depth.shape)
     wrong = [(k, depth) for k in (image.T, np.roll(image, 2, 1), truth_of(ell(), grid, 3) / 5)]

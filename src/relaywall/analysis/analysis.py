@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from relaywall.analysis.scene import Scene
 from relaywall.analysis.split import RawCounts, Split
@@ -15,8 +14,6 @@ from relaywall.preprocess.cleaning import Cleaned
 
 if TYPE_CHECKING:
     import torch
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +26,6 @@ class Analysis:
     cleaned: Cleaned
     scene: Scene | None
     device: torch.device
-    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def capture(self) -> Capture:
@@ -52,12 +48,6 @@ class Analysis:
     def split(self) -> Split:
         """The capture in two halves."""
         return Split.of(self.capture, self.raw.counts)
-
-    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Work that several methods need, done once."""
-        if key not in self._shared:
-            self._shared[key] = compute()
-        return self._shared[key]
 
 
 def analyse(

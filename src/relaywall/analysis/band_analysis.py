@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
 
 from relaywall.analysis.agreement import SplitPictures
@@ -27,15 +26,7 @@ class BandAnalysis:
         return Bands.of(self.split, self.grid, self.falloff, self.device)
 
     @cached_property
-    def half_bands(self) -> tuple[Bands, Bands]:
-        return self.bands.noisier(1), self.bands.noisier(-1)
-
-    @cached_property
-    def half_volumes(self) -> list[np.ndarray]:
-        """The (z, y, x) multiband volume of either half."""
-        return [each.tuned_field.abs().cpu().numpy() for each in self.half_bands]
-
-    @cached_property
     def halves(self) -> SplitPictures:
-        first, second = (each.max(0) for each in self.half_volumes)
-        return SplitPictures(first, second)
+        """The multiband picture of either half."""
+        fields = (self.bands.noisier(sign).tuned_field for sign in (1, -1))
+        return SplitPictures(*(field.abs().amax(0).cpu().numpy() for field in fields))

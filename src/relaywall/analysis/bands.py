@@ -140,12 +140,7 @@ class Bands:
     @cached_property
     def tuned_field(self) -> Tensor:
         """The sum of the bands by their weights."""
-        return self.field_up_to(np.inf)
-
-    def field_up_to(self, wavelength: float) -> Tensor:
-        """That sum without the bands that are longer, and so without their wide side lobes."""
-        kept = self.weights.new_tensor(WAVELENGTHS * self.grid.pitch <= wavelength)
-        gains = torch.tensordot(self.weights * kept, self.shells.gains, 1)
+        gains = torch.tensordot(self.weights, self.shells.gains, 1)
         return self.shells.synthesise(self.spectrum * gains)
 
 

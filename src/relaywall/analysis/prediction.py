@@ -31,8 +31,10 @@ class Prediction:
     def __init__(
         self, light: Capture, grid: Grid, device: torch.device, count: int = _PAIRS
     ) -> None:
-        self._device, self._grid, self._pairs = device, grid, sampled(len(light.rows), count)
-        self._light = self._shortened(light)
+        sample = at_pairs(light, sampled(len(light.rows), count))
+        sample = between_paths(sample, used_paths(light.scan, grid))
+        self._device, self._light = device, for_wavelength(sample, 4 * grid.pitch)
+        self._rows = self._light.rows / (np.abs(self._light.rows).max() or 1)
         time = self._light.time
         self._window = tukey(time.bins, 0.2).astype(np.float32)
         self._transform = partial(fft.rfft, n=fft.next_fast_len(time.bins, real=True))
@@ -40,23 +42,26 @@ class Prediction:
         wavelengths = np.maximum(WAVELENGTHS * grid.pitch, 2 * time.bin_length)
         self._bands = shell_gains(frequencies, np.unique(wavelengths)).T
 
-    def _shortened(self, capture: Capture) -> Capture:
-        sample = between_paths(at_pairs(capture, self._pairs), used_paths(capture.scan, self._grid))
-        return for_wavelength(sample, 4 * self._grid.pitch)
+    def correlation(self, surface: Picture) -> float:
+        """From 0 to 1. All bands count alike, so detail weighs as much as the brighter outline."""
+        cross, own, power = self._products(surface)
+        return float((cross / np.sqrt((own * power).clip(1e-300))).mean())
 
     def explained(self, surface: Picture) -> float:
         """R²: the share of the signal that a surface explains, in the bands that hold any."""
-        light = self._light.rows / (np.abs(self._light.rows).max() or 1)
-        predicted, spectra = (
-            self._transform(k * self._window) for k in (self._predicted(surface), light)
-        )
-        pairs = (predicted, spectra), (predicted, predicted), (spectra, spectra)
-        cross, own, power = (np.abs((a.conj() * b).sum(0, complex) @ self._bands) for a, b in pairs)
-        noise = (noise_variance(light) * self._window**2).sum() * self._bands.sum(0)
+        cross, own, power = self._products(surface)
+        noise = (noise_variance(self._rows) * self._window**2).sum() * self._bands.sum(0)
         signal = (power - noise).clip(0)
         weights = signal / (power + 1e-3 * power.max() + 1e-300)
         correlations = (cross / np.sqrt(own * signal + 1e-300)).clip(0, 1)
         return float(correlations @ weights**2 / ((weights**2).sum() or 1)) ** 2
+
+    def _products(self, surface: Picture) -> list[np.ndarray]:
+        """In each band: of the prediction with the light, with itself, and the light's own."""
+        predicted = self._transform(self._predicted(surface) * self._window)
+        light = self._transform(self._rows * self._window)
+        pairs = (predicted, light), (predicted, predicted), (light, light)
+        return [np.abs((a.conj() * b).sum(0, complex) @ self._bands) for a, b in pairs]
 
     def _predicted(self, surface: Picture) -> np.ndarray:
         # Only what a result would call a surface counts: a glow can fit any light.

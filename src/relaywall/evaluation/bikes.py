@@ -17,8 +17,8 @@ from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.transient import weights_rows
 from relaywall.methods.base import Method
 from relaywall.methods.fk import FK
+from relaywall.methods.lattice_lfe import shown
 from relaywall.methods.lct import LCT
-from relaywall.methods.lfe import shown
 from relaywall.networks.frame import Frame
 from relaywall.networks.pictures import FrameNetwork
 from relaywall.networks.visibility import FRONT

@@ -18,8 +18,10 @@ from relaywall.evaluation.report import Report, Scores, means
 from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, analysed, exposed, suite_scenes
 from relaywall.evaluation.tone_curve import Picture, ToneCurve
 from relaywall.io.tables import Figure
+from relaywall.methods.base import Method
 from relaywall.methods.fk import FK
-from relaywall.methods.lfe import LFE, shown, viewer_for
+from relaywall.methods.lattice_lfe import LatticeLFE, shown, viewer_for
+from relaywall.methods.lfe import LFE
 from relaywall.networks.visibility import Directions, Embedded, visible
 from relaywall.pipeline.steps import solved
 from relaywall.preprocess.cleaning import clean
@@ -44,7 +46,7 @@ def evaluate_multiview(
     source, tuning = (
         suite_scenes(each, meshes, device, views=VIEWS, colour=colour) for each in (seed, 0)
     )
-    method = LFE(weights=str(weights) if weights else None, views=VIEWS)
+    method = LFE(weights=str(weights) if weights else None, views=VIEWS).for_its_weights()
     method.require(source.draw("test", 0).capture)
     pairs = defaultdict(list)
     for index in track(range(TUNING_SCENES), "Tuning f-k"):
@@ -109,15 +111,18 @@ def _blank(example: Example) -> list[Picture]:
 
 @torch.inference_mode()
 def _learned(
-    analysis: Analysis, example: Example, method: LFE, device: torch.device
+    analysis: Analysis, example: Example, method: Method, device: torch.device
 ) -> list[Picture]:
     if not analysis.scene:
         return _blank(example)
-    network = method.network(analysis.cleaned.given).to(device)
-    images, depths = shown(
-        viewer_for(network, analysis)(_directions(example)),
-        method.threshold,
-    )
+    if isinstance(method, LFE):
+        method = method.filled(pixels=len(example.truth.x)).with_choices(analysis)
+        problem = method.problem(analysis)
+        pictures = method.drawn(problem).views(problem.grid, _directions(example))
+    else:
+        assert isinstance(method, LatticeLFE)
+        pictures = viewer_for(method.network().to(device), analysis)(_directions(example))
+    images, depths = shown(pictures, 0)
     if analysis.cleaned.given.is_colour and images.ndim == 3:
         images = images[..., None].repeat(3, -1)
     return list(map(Picture, images, depths))

@@ -9,9 +9,8 @@ import torch
 from scipy.ndimage import binary_dilation
 
 from relaywall.analysis.analysis import Analysis
-from relaywall.analysis.held_out import HeldOutLight
 from relaywall.analysis.picture import Picture, above_background
-from relaywall.analysis.split import Split
+from relaywall.analysis.prediction import Prediction
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
@@ -61,8 +60,7 @@ class RealCapture:
         cleaned = self.analysis.cleaned
         rest = share.with_rows(cleaned.given.grey().measured_rows() - share.rows)
         light = clean(rest, cleaned.options, check_timing=False).capture
-        unsplit = Split(light, light.with_rows(np.zeros_like(light.rows)), 0.5, None)
-        held_out = HeldOutLight(unsplit, self.grid, device)
+        held_out = Prediction(light, self.grid, device)
         return lambda made: held_out.correlation(
             Picture(above_background(made.image), made.depth, Grid(made.x, made.y, made.z))
         )

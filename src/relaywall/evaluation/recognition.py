@@ -18,7 +18,7 @@ from relaywall.evaluation.metrics import calibration_error
 from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import analysed, exposed, suite_scenes
 from relaywall.io.tables import Figure
-from relaywall.methods.lfe import input_for
+from relaywall.methods.lattice_lfe import input_for
 from relaywall.networks.recognizer import END_TO_END, TRUE_IMAGE
 from relaywall.networks.region import Region
 from relaywall.pipeline.recognition import load_recognizer

@@ -1,6 +1,5 @@
 """Every method on the same test scenes, at several photon counts."""
 
-import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,8 +18,8 @@ from relaywall.evaluation.report import Report, Scores
 from relaywall.evaluation.scenes import TUNING_SCENES, USUAL_DEPTH, analysed, exposed, suite_scenes
 from relaywall.evaluation.tone_curve import Picture, ToneCurve
 from relaywall.methods.base import Method
-from relaywall.methods.learned import ARCHITECTURES, Learned
-from relaywall.methods.lfe import AnyPictureNetwork
+from relaywall.methods.lattice_lfe import AnyPictureNetwork
+from relaywall.methods.learned import Learned
 from relaywall.methods.registry import METHODS
 from relaywall.networks.weights import load_network
 from relaywall.pipeline.steps import solved
@@ -36,9 +35,9 @@ def weights_rows(paths: Sequence[Path]) -> dict[str, Method]:
     names = [file.absolute().parent.name if file.stem == "weights" else file.stem for file in files]
     rows: dict[str, Method] = {}
     for name, file in zip(names, files, strict=True):
-        kind = Learned if load_network(file).name in ARCHITECTURES else AnyPictureNetwork
+        kind = Learned if load_network(file).name in Learned.architectures else AnyPictureNetwork
         unique = names.count(name) == 1 and name not in METHODS
-        rows[name if unique else str(file)] = kind(weights=str(file))
+        rows[name if unique else str(file)] = kind(weights=str(file)).for_its_weights()
     return rows
 
 
@@ -56,8 +55,9 @@ def evaluate_transient(
     classical = {k: each for k, each in methods.items() if not each.draws_mask and k != "auto"}
     source, tuning = suite_scenes(seed, meshes, device), suite_scenes(0, meshes, device)
     first = source.draw("test", 0)
-    pixels = len(first.truth.x)  # a network that could draw finer ones is scored on the truth's
-    methods |= {name: row.filled(pixels=pixels) for name, row in weights_rows(weights).items()}
+    methods |= weights_rows(weights)
+    for name in methods.keys() - classical.keys():  # a network would draw finer pixels
+        methods[name] = methods[name].filled(pixels=len(first.truth.x))
     for method in methods.values():
         method.require(first.capture)
     tuned = _tuned(classical, tuning, device)
@@ -123,7 +123,7 @@ def _pictures(
     shared = time.perf_counter() - started
     for name, method in methods.items():
         started = time.perf_counter()
-        result = solved(dataclasses.replace(analysis), method.filled(confidence=False))
+        result = solved(analysis, method.filled(confidence=False))
         yield name, Picture(result.image, result.depth), shared + time.perf_counter() - started
 
 

@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from relaywall.analysis.scene import Scene
-from relaywall.analysis.view import View, points_to_merge
+from relaywall.analysis.view import points_to_merge
 from relaywall.core.capture import Capture
 from relaywall.core.options import option
 from relaywall.methods.base import Method, Problem
 from relaywall.methods.free_grid import FreeGrid
-from relaywall.methods.projection import surface_of
 from relaywall.preprocess.resample import downsample
 
 if TYPE_CHECKING:
     from relaywall.analysis.band_analysis import BandAnalysis
-    from relaywall.analysis.picture import Picture
 
 _WIDEST_BIN, LEAST_PIXELS = 1.3, 8
 
@@ -29,7 +27,7 @@ _WIDEST_BIN, LEAST_PIXELS = 1.3, 8
 class Banded(FreeGrid):
     merge: int | None = option(
         "count",
-        "multiband, tv, learned: sum this many points of a lattice, along each side, into one.",
+        "multiband, tv, lfe, learned: sum this many points of a lattice, each way, into one.",
         limits=(1, 64),
     )
 
@@ -56,19 +54,17 @@ class Banded(FreeGrid):
 
     def band_analysis(self, problem: Problem) -> BandAnalysis:
         assert self.merge
-        return shared_bands(self, problem, self.merge)
-
-    def half_surface(self, problem: Problem, half: int = 0) -> Picture:
-        """Multiband's picture of a half, on the bands' own voxels."""
-        analysis = self.band_analysis(problem)
-        return surface_of(analysis.half_volumes[half].copy(), analysis.grid, problem.capture.scan)
+        return band_analysis(self, problem, self.merge)
 
 
-def _band_analysis(problem: Problem, view: View, merge: int, falloff: float) -> BandAnalysis:
+def band_analysis(method: Method, problem: Problem, merge: int) -> BandAnalysis:
+    """The bands that a tuned method works on."""
     from relaywall.analysis.band_analysis import BandAnalysis
     from relaywall.analysis.bands import band_grid
 
-    capture, split, raw, grid = problem.capture, problem.split, problem.raw, problem.grid
+    assert method.falloff is not None
+    view, grid = method.view, problem.grid
+    capture, split, raw = problem.capture, problem.split, problem.raw
     # Pixels much finer than a time bin would add only bands that hold nothing.
     coarser = math.ceil(capture.time.bin_length / (_WIDEST_BIN * grid.pitch))
     if capture.scan.lattice and view.keeps_lattice:
@@ -83,14 +79,4 @@ def _band_analysis(problem: Problem, view: View, merge: int, falloff: float) -> 
     )
     depths = grid.z[0], max(grid.z[-1], grid.z[0] + capture.time.bin_length)
     work = band_grid(capture.scan, x, y, depths)
-    return BandAnalysis(split, raw, work, falloff, problem.device)
-
-
-def shared_bands(method: Method, problem: Problem, merge: int) -> BandAnalysis:
-    """The bands that a tuned method works on, shared with any other that needs the same."""
-    assert method.falloff is not None
-    view, falloff = method.view, method.falloff
-    return problem.analysis.shared(
-        (view, method.in_focus, merge, falloff, problem.rebin),
-        partial(_band_analysis, problem, view, merge, falloff),
-    )
+    return BandAnalysis(split, raw, work, method.falloff, problem.device)

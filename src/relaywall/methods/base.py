@@ -28,9 +28,6 @@ from relaywall.preprocess.resample import bins_to_merge, rebin
 if TYPE_CHECKING:
     import torch
 
-    from relaywall.analysis.held_out import HeldOutLight
-    from relaywall.analysis.picture import Picture
-
 Plans = Callable[[Hashable, Callable[[], Any]], Any]
 
 
@@ -57,13 +54,10 @@ class Problem:
         """The values behind the capture's bins, before anything was subtracted."""
         return self.analysis.raw.changed(partial(rebin, factor=self.rebin))
 
-    @property
+    @cached_property
     def split(self) -> Split:
         """The capture in two halves, in grey."""
-        merged = partial(rebin, factor=self.rebin)
-        return self.analysis.shared(
-            ("split", self.rebin), partial(self.analysis.split.changed, merged)
-        )
+        return self.analysis.split.changed(partial(rebin, factor=self.rebin))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +135,10 @@ class Method(Options, ABC):
         """Whether these options are all its own."""
         return options.keys() <= cls.options().keys()
 
+    def for_its_weights(self) -> Method:
+        """The method that runs the network which its options name."""
+        return self
+
     def require(self, capture: Capture) -> None:
         """Raise unless this method honours the whole geometry of the scan."""
         return
@@ -198,27 +196,9 @@ class Method(Options, ABC):
         factor = cleaned.options and cleaned.options.rebin
         factor = factor or (self.bins_to_merge(cleaned.capture, scene.wavelength) if scene else 1)
         in_colour = self.takes_colour and cleaned.given.is_colour
-        capture = analysis.shared(
-            (in_colour, factor),
-            lambda: rebin(cleaned.in_colour() if in_colour else cleaned.capture, factor),
-        )
+        capture = rebin(cleaned.in_colour() if in_colour else cleaned.capture, factor)
         problem = Problem(analysis, capture, self.view.grid(capture).within(self.in_focus), factor)
         return dataclasses.replace(problem, plans=plans) if plans else problem
-
-    def half_surface(self, problem: Problem) -> Picture:
-        """The picture of the first half of the light. Only a candidate of `auto` needs it."""
-        raise NotImplementedError
-
-    def held_out(self, problem: Problem) -> HeldOutLight:
-        from relaywall.analysis.held_out import HeldOutLight
-
-        analysis = problem.analysis
-        build = partial(HeldOutLight, analysis.split, problem.grid, problem.device)
-        return analysis.shared(("held out", self.depths, problem.grid.pitch), build)
-
-    def held_out_correlation(self, problem: Problem) -> float:
-        """How well its picture of one half of the light predicts the other, from 0 to 1."""
-        return self.held_out(problem).correlation(self.half_surface(problem))
 
     def filled(self, **choices: Any) -> Self:
         """These options, taking from `choices` those that they have and that are still None."""

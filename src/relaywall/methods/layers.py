@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import binary_dilation, binary_opening, find_objects, label, maximum
+from scipy.ndimage import binary_dilation, binary_opening, find_objects, label
 
 from relaywall.analysis.picture import above_background
 from relaywall.analysis.scene import DIP, THRESHOLD, Scene, threshold_for
@@ -66,18 +66,6 @@ def evened(depth: np.ndarray, layers: list[Layer]) -> np.ndarray:
     """The picture of a depth map's surfaces, with each layer at a peak of 1."""
     within = [(depth >= each.near) & (depth <= each.far) for each in layers]
     return np.select(within, [each.image / (each.image.max() or 1) for each in layers], 0)
-
-
-def with_overlooked(image: np.ndarray, layers: list[Layer], scale: float) -> np.ndarray:
-    """A network's picture, with each `scale`d part of a layer that it drew at under half height."""
-    for layer in layers:
-        parts, count = label(layer.surface)
-        if not count:
-            continue
-        own, numbers = scale * layer.image, np.arange(1, count + 1)
-        missed = numbers[np.less(2 * maximum(image, parts, numbers), maximum(own, parts, numbers))]
-        image = np.maximum(image, own * np.isin(parts, missed))
-    return image
 
 
 def listed_surfaces(

@@ -33,16 +33,13 @@ class Multiband(Banded):
         return Solution(volume, evened=True)
 
 
-def multiband_volume(
-    analysis: BandAnalysis, grid: Grid, longest: float | None = None
-) -> np.ndarray:
-    """(z, y, x) brightness on a grid, with a peak of about 1, from the bands up to `longest`."""
+def multiband_volume(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
+    """(z, y, x) brightness on a grid, with a peak of about 1."""
     from scipy.interpolate import make_interp_spline
 
     from relaywall.optim.smoothing import blurred
 
-    field = analysis.bands.field_up_to(longest) if longest else analysis.bands.tuned_field
-    volume = blurred(field.abs(), analysis.halves.best_blur())
+    volume = blurred(analysis.bands.tuned_field.abs(), analysis.halves.best_blur())
     # A straight line between slices would put every peak on one of them.
     z = analysis.grid.z
     weights = make_interp_spline(z, np.eye(len(z)), min(3, len(z) - 1))(grid.z.clip(z[0], z[-1]))

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from relaywall.analysis.gains import backprojection_gains
-from relaywall.analysis.picture import Picture
 from relaywall.analysis.scene import BANDWIDTH, Scene, unclipped_wavelength
 from relaywall.core.arrays import on_device
 from relaywall.core.capture import Capture
 from relaywall.core.grid import Grid
 from relaywall.core.options import option
-from relaywall.methods.base import Problem
 from relaywall.methods.free_grid import FreeGrid
-from relaywall.methods.projection import surface_of
 from relaywall.methods.solver import Plan, Solver
 
 if TYPE_CHECKING:
@@ -68,7 +65,3 @@ class Phasor(FreeGrid, Solver):
         band, gain = Band(self.wavelength, self.bandwidth), on_device(voxel_gain, device)
         waves = ScanWaves(like.scan, like.time, grid, band, time_gain)
         return lambda rows: waves.magnitude(on_device(rows, device)).mul_(gain)
-
-    def half_surface(self, problem: Problem) -> Picture:
-        volume = self.plan(problem.capture, problem.grid, problem.device)(problem.split.part)
-        return surface_of(volume.contiguous().cpu().numpy(), problem.grid, problem.capture.scan)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from relaywall.analysis.gains import aperture_gains
-from relaywall.analysis.picture import Picture
 from relaywall.core.errors import InputError
 from relaywall.core.grid import Grid
 from relaywall.core.peaks import parabolic_offset
@@ -29,8 +28,3 @@ def front_view(volume: np.ndarray, grid: Grid, scan: Scan | None) -> tuple[np.nd
     if len(slices) > 2:  # light that still grows at the volume's end is no surface there
         depth[(nearest == 0) | (nearest == slices[-1])] = np.nan
     return image, depth
-
-
-def surface_of(volume: np.ndarray, grid: Grid, scan: Scan | None) -> Picture:
-    """What a volume shows, to be tested on held-out light. The arguments are `front_view`'s."""
-    return Picture(*front_view(volume, grid, scan), grid).above_background()

@@ -27,7 +27,7 @@ AnyMethod = str | Method | type[Method] | Callable[..., Any]
 # An option that `auto` lacks chooses the first of these that has it.
 METHODS: dict[str, type[Method]] = {
     each.name: each
-    for each in (Auto, FK, LCT, DLCT, Phasor, BP, FBP, Multiband, TV, LFE, Learned, SurfaceFit)
+    for each in (Auto, FK, LCT, DLCT, Phasor, BP, FBP, Multiband, TV, Learned, LFE, SurfaceFit)
 }
 # Those that can stream, and that comparisons take unless others are named.
 QUICK = [name for name, each in METHODS.items() if each is not SurfaceFit]
@@ -74,4 +74,5 @@ def configure(
     for name in given.keys() - chosen.options().keys():
         owners = " or ".join(other for other, each in METHODS.items() if name in each.options())
         raise InputError(f"{chosen.label} has no option '{name}'. Leave it out, or use {owners}.")
-    return Cleaning(**cleaning) if preprocess else None, dataclasses.replace(chosen, **given)
+    chosen = dataclasses.replace(chosen, **given).for_its_weights()
+    return Cleaning(**cleaning) if preprocess else None, chosen

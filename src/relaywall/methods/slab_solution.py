@@ -1,11 +1,13 @@
 """The slab network on a capture: one field, one pass, and one guard against invention."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import permutations
 
 import numpy as np
 import torch
+from torch.nn.functional import interpolate
 
 from relaywall.analysis.field import Field, slab_grid
 from relaywall.analysis.view import PIXELS
@@ -33,6 +35,7 @@ _SQUARE = 1.15  # the network knows only square pixels
 _JUMP = 4.0  # drawn pixels of depth between neighbours, past which they are two surfaces
 _MEASURED = 3.0  # deviations, which a voxel of noise reaches once in 8,000
 _LEAST_LISTED = 16  # drawn pixels: a smaller part is a fragment of another
+_GLOW = 4.0  # drawn pixels around a surface, within which the light is its own
 _UNLIKELY = 0.02  # a chance that adds nothing visible to another view
 
 
@@ -40,12 +43,15 @@ _UNLIKELY = 0.02  # a chance that adds nothing visible to another view
 class SlabScene:
     """The network's `drawing` on the pixels of `grid`, without what has no light of its own.
 
-    `depths` are (layer, y, x), or NaN. A colour capture has (RGB, y, x) `hues` up to 1.
+    `depths` are (layer, y, x), or NaN, and `parts` number the surfaces that they belong to. A
+    colour capture has (RGB, y, x) `hues` up to 1.
     """
 
+    maps: SlabMaps
     drawing: Drawing
     grid: Grid
     depths: np.ndarray
+    parts: np.ndarray
     surfaces: tuple[SeenSurface, ...]
     hues: np.ndarray | None
 
@@ -73,12 +79,31 @@ class SlabScene:
             fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
             hues = np.stack([own.resampled(k, voxels) for k in _hues(fields, maps, drawing)])
             hues /= hues.max(0).clip(1e-30)
-        depths, surfaces = _supported(drawing, own)
+        depths, parts, surfaces = _supported(drawing, own)
         # Where a surface was refused, its chance and its light go too.
         is_refused = (drawing.chance > 0.5) & np.isnan(depths)
         image = drawing.image * ~(is_refused.any(0) & np.isnan(depths).all(0))
         drawing = drawing._replace(image=image, chance=drawing.chance * ~is_refused)
-        return cls(drawing, own, depths, surfaces, hues)
+        return cls(maps, drawing, own, depths, parts, surfaces, hues)
+
+    @property
+    def field_pitch(self) -> float:
+        return FINER * self.grid.pitch
+
+    def blended(self, blend: float, falloff: float | None) -> "SlabScene":
+        """With `blend` of the network's image, and for the rest the field's own brightness.
+
+        That is weighted by the root of the blurred image, which takes away its noise and glow.
+        """
+        from scipy.ndimage import gaussian_filter
+
+        image = self.drawing.image.clip(max=1)
+        brightness = interpolate(
+            self.maps.front_brightness(falloff)[None, None], scale_factor=FINER, mode="bilinear"
+        )
+        own = brightness[0, 0].cpu().numpy() * np.sqrt(gaussian_filter(image, _GLOW))
+        own *= np.linalg.norm(image) / (np.linalg.norm(own) or 1)
+        return replace(self, drawing=self.drawing._replace(image=blend * image + (1 - blend) * own))
 
     def front_view(self, view: Grid) -> Solution:
         drawing, depths, jump = self.drawing, self.depths, _JUMP * self.grid.pitch
@@ -102,10 +127,21 @@ class SlabScene:
             "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
             "surfaces": self.surfaces,
         }
+        if (evened := self._evened(nearest(self.parts))) is not None:
+            extra["evened"] = view.resampled(evened, self.grid)
         if self.hues is not None:
             hues = np.stack([view.resampled(each, self.grid) for each in self.hues], -1)
             extra["colour"] = image[..., None] * hues
         return Solution(np.maximum(*layers).clip(0), image, depth, chance=chance, extra=extra)
+
+    def _evened(self, parts: np.ndarray) -> np.ndarray | None:
+        """The image with each of these parts at a peak of 1, if any lies wholly behind another."""
+        from scipy.ndimage import maximum
+
+        if not any(one.high[2] < other.low[2] for one, other in permutations(self.surfaces, 2)):
+            return None
+        peaks = maximum(self.drawing.image, parts, np.arange(parts.max() + 1))
+        return (parts > 0) * self.drawing.image / np.maximum(peaks, 1e-6, dtype="f4")[parts]
 
     def views(self, view: Grid, directions: Directions) -> Pictures:
         """From each direction, on the pixels of the `view`."""
@@ -175,8 +211,10 @@ def _covering(axis: np.ndarray, origin: float, pitch: float) -> np.ndarray:
     return origin - pitch * np.arange(first, max(last, first + 1) + 1)
 
 
-def _supported(drawing: Drawing, own: Grid) -> tuple[np.ndarray, tuple[SeenSurface, ...]]:
-    """The (layer, y, x) depths of the likely surfaces that have significant light of their own."""
+def _supported(
+    drawing: Drawing, own: Grid
+) -> tuple[np.ndarray, np.ndarray, tuple[SeenSurface, ...]]:
+    """Of the likely surfaces with significant light: (layer, y, x) depths and numbers; a list."""
     from scipy.ndimage import maximum, value_indices
 
     is_likely = (drawing.chance > 0.5) & (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
@@ -193,4 +231,5 @@ def _supported(drawing: Drawing, own: Grid) -> tuple[np.ndarray, tuple[SeenSurfa
                 tuple(k.tolist()) for k in (points[middle], points.min(0), points.max(0))
             )
             surfaces.append(SeenSurface(place, low, high, float(peaks[number])))
-    return np.where(parts > 0, depths, np.nan), tuple(sorted(surfaces, key=lambda k: k.place[2]))
+    surfaces.sort(key=lambda surface: surface.place[2])
+    return np.where(parts > 0, depths, np.nan), parts, tuple(surfaces)

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from relaywall.core.errors import InputError
 from relaywall.core.options import option
 from relaywall.methods.banded import Banded
 from relaywall.methods.base import Problem, Solution
-from relaywall.methods.projection import surface_of
-from relaywall.preprocess.resample import at_pairs
 
 if TYPE_CHECKING:
     from relaywall.analysis.band_analysis import BandAnalysis
-    from relaywall.analysis.picture import Picture
     from relaywall.methods.inversion import Fit
 
 
@@ -47,17 +41,6 @@ class TV(Banded):
             chosen={"smoothness": fit.smoothness, "likelihood": fit.likelihood},
             notes=(f"{fit.steps} steps; R² on held-out light {fit.held_out_r2:.2f}",),
         )
-
-    def half_surface(self, problem: Problem, half: int = 0) -> Picture:
-        """For a scan that is split by its points."""
-        analysis = self.band_analysis(problem)
-        assert analysis.split.points is not None
-        own = partial(at_pairs, pairs=np.flatnonzero(analysis.split.points != bool(half)))
-        half_scan = replace(
-            analysis, split=analysis.split.changed(own), raw=analysis.raw.changed(own)
-        )
-        fit = self.fit(half_scan)
-        return surface_of(np.ascontiguousarray(fit.volume, np.float32), fit.grid, None)
 
     def fit(self, analysis: BandAnalysis) -> Fit:
         from relaywall.methods.inversion import invert

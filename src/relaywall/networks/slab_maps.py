@@ -38,7 +38,7 @@ class SlabMaps:
     """(slab, map, y, x) `maps` and (slab, fact) `facts`.
 
     Depths are counted in slabs: 0 is `near`, in metres, and each is `thickness` deep. The bands
-    were summed by their `shares`.
+    were summed by their `shares`, and the brightness makes up for a `falloff`.
     """
 
     maps: Tensor
@@ -46,6 +46,7 @@ class SlabMaps:
     near: float
     thickness: float
     shares: Tensor
+    falloff: float
 
     @classmethod
     def of(cls, field: Field, falloff: float | None) -> "SlabMaps":
@@ -93,7 +94,15 @@ class SlabMaps:
         # A band that holds only noise is turned down, so one filter suits bright and faint light.
         for part in (_BANDS, IN_PHASE, OUT_OF_PHASE):
             maps[:, part] *= cleanness[: part.stop - part.start, None, None].sqrt()
-        return cls(maps, _facts(field, peaks, falloff is None), near, thickness, shares)
+        return cls(maps, _facts(field, peaks, falloff is None), near, thickness, shares, power)
+
+    def front_brightness(self, falloff: float | None) -> Tensor:
+        """(y, x): the field's brightest place at each pixel, for any other falloff."""
+        slabs = torch.arange(len(self.maps), device=self.maps.device)[:, None, None]
+        depths = self.near + self.thickness * (slabs + (self.maps[:, PLACE] + 1) / 2)
+        change = 0 if falloff is None else falloff - self.falloff
+        gains = depths.clamp_min(self.thickness) ** change
+        return (self.maps[:, BRIGHTNESS].expm1() * gains).amax(0)
 
 
 def significance(maps: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from relaywall.core.capture import Capture, require_capture, require_light
 from relaywall.core.devices import choose_device, falls_back
 from relaywall.core.reconstruction import Reconstruction
 from relaywall.methods.base import Solution
-from relaywall.methods.lfe import LFE, shown
+from relaywall.methods.lattice_lfe import LatticeLFE, shown
 from relaywall.methods.registry import configure
 from relaywall.pipeline.finish import finish
 from relaywall.pipeline.steps import analysed, within_sight
@@ -95,8 +95,8 @@ def recognize(
 
     require_capture(capture, "recognize")
     require_light(capture)
-    cleaning, _ = configure(LFE, {"background": background, "calibrate": calibrate})
-    chosen, method = choose_device(device), LFE(weights=str(weights) if weights else None)
+    cleaning, _ = configure(LatticeLFE, {"background": background, "calibrate": calibrate})
+    chosen, method = choose_device(device), LatticeLFE(weights=str(weights) if weights else None)
     (network := load_recognizer(weights).to(chosen)).require(as_solved(capture, cleaning))
     analysis = analysed(capture.grey(), cleaning, method.view, chosen)
     analysis = within_sight(analysis, method)

@@ -11,7 +11,7 @@ from relaywall.core.options import option
 from relaywall.datasets.reading import TransientDataset
 from relaywall.evaluation.metrics import blurred_likeness, detail, psnr
 from relaywall.evaluation.real import RealCapture
-from relaywall.methods.lfe import viewer_for
+from relaywall.methods.lattice_lfe import viewer_for
 from relaywall.networks.lfe_bands import BandLFE
 from relaywall.networks.visibility import FRONT, Directions
 from relaywall.simulate.truth import view_rotations

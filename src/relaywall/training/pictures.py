@@ -14,7 +14,7 @@ from relaywall.datasets.drawing import Example
 from relaywall.datasets.reading import TransientDataset
 from relaywall.evaluation.metrics import blurred_likeness, depth_rmse, iou, psnr, scaled_to_one
 from relaywall.evaluation.real import RealCapture
-from relaywall.methods.lfe import input_for
+from relaywall.methods.lattice_lfe import input_for
 from relaywall.networks.critic import Critic
 from relaywall.networks.frame import Frame
 from relaywall.networks.pictures import PictureNetwork, Pictures

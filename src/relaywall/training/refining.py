@@ -20,7 +20,7 @@ from relaywall.evaluation.metrics import blurred_likeness, detail, psnr, scaled_
 from relaywall.evaluation.photons import thinned
 from relaywall.evaluation.real import RealCapture
 from relaywall.evaluation.scenes import analysed
-from relaywall.methods.learned import Learned
+from relaywall.methods.refined import Refined
 from relaywall.networks.band_maps import DEPTH_UNIT, PICTURE, BandMaps
 from relaywall.networks.refiner import MULTIPLE, Refiner, padded
 from relaywall.simulate.scenes.library import SPLITS
@@ -147,7 +147,7 @@ def _shortened(real: RealCapture) -> Iterator[tuple[RealCapture, BandMaps]]:
     cpu = torch.device("cpu")
     for photons in _REAL_PHOTONS:
         if (capture := thinned(real, photons, 1)) and (analysis := analysed(capture, cpu)).scene:
-            method = Learned(checked=True).with_choices(analysis)
+            method = Refined().with_choices(analysis)
             yield real, BandMaps.of(method.band_analysis(method.problem(analysis)).bands)
 
 
