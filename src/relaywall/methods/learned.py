@@ -46,5 +46,5 @@ class Learned(SlabMethod):
             blend = round(min(_FINEST_PERIOD * drawn.field_pitch / resolved, 1) ** 2, 2)
         if blend is not None and blend < 1:
             falloff = scene.falloff() if scene and self.falloff is None else self.falloff
-            drawn = drawn.blended(blend, falloff)
+            drawn = drawn.blended(blend, problem.capture.scan, falloff)
         return replace(drawn.front_view(problem.grid), chosen={"blend": blend})

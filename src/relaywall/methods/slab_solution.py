@@ -7,9 +7,9 @@ from itertools import permutations
 
 import numpy as np
 import torch
-from torch.nn.functional import interpolate
 
-from relaywall.analysis.field import Field, slab_grid
+from relaywall.analysis.field import SLAB, Field, slab_grid
+from relaywall.analysis.gains import aperture_gains
 from relaywall.analysis.view import PIXELS
 from relaywall.core.capture import Capture
 from relaywall.core.depth_maps import (
@@ -36,6 +36,8 @@ _JUMP = 4.0  # drawn pixels of depth between neighbours, past which they are two
 _MEASURED = 3.0  # deviations, which a voxel of noise reaches once in 8,000
 _LEAST_LISTED = 16  # drawn pixels: a smaller part is a fragment of another
 _GLOW = 4.0  # drawn pixels around a surface, within which the light is its own
+_POSSIBLE = 0.1  # a chance: the network is seldom surer of what a nearer object hides
+_BRIGHTEST = 1.5  # times the network's white, at which a glint is cut off
 _UNLIKELY = 0.02  # a chance that adds nothing visible to another view
 
 
@@ -43,16 +45,15 @@ _UNLIKELY = 0.02  # a chance that adds nothing visible to another view
 class SlabScene:
     """The network's `drawing` on the pixels of `grid`, without what has no light of its own.
 
-    `depths` are (layer, y, x), or NaN, and `parts` number the surfaces that they belong to. A
-    colour capture has (RGB, y, x) `hues` up to 1.
+    `depths` are (layer, y, x), or NaN, and `objects` number what they belong to. The field's
+    brightness makes up for a `falloff`. A colour capture has (RGB, y, x) `hues` up to 1.
     """
 
-    maps: SlabMaps
     drawing: Drawing
     grid: Grid
     depths: np.ndarray
-    parts: np.ndarray
-    surfaces: tuple[SeenSurface, ...]
+    objects: np.ndarray
+    falloff: float
     hues: np.ndarray | None
 
     @classmethod
@@ -79,31 +80,55 @@ class SlabScene:
             fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
             hues = np.stack([own.resampled(k, voxels) for k in _hues(fields, maps, drawing)])
             hues /= hues.max(0).clip(1e-30)
-        depths, parts, surfaces = _supported(drawing, own)
+        depths = _lit_depths(drawing, own)
         # Where a surface was refused, its chance and its light go too.
         is_refused = (drawing.chance > 0.5) & np.isnan(depths)
         image = drawing.image * ~(is_refused.any(0) & np.isnan(depths).all(0))
         drawing = drawing._replace(image=image, chance=drawing.chance * ~is_refused)
-        return cls(maps, drawing, own, depths, parts, surfaces, hues)
+        return cls(drawing, own, depths, _objects(drawing, depths, own), maps.falloff, hues)
+
+    @cached_property
+    def surfaces(self) -> tuple[SeenSurface, ...]:
+        """One for each object, nearest first."""
+        from scipy.ndimage import value_indices
+
+        peaks, listed = _peaks(self.drawing.significance, self.objects), []
+        for number, (layer, row, column) in value_indices(self.objects, ignore_value=0).items():
+            if len(row) < _LEAST_LISTED:
+                continue
+            x, y, z = self.grid.x[column], self.grid.y[row], self.depths[layer, row, column]
+            points = np.stack([x, y, z], 1)
+            middle = np.linalg.norm(points - np.median(points, 0), axis=1).argmin()
+            corners = points[middle], points.min(0), points.max(0)
+            place, low, high = (tuple(point.tolist()) for point in corners)
+            listed.append(SeenSurface(place, low, high, float(peaks[number])))
+        return tuple(sorted(listed, key=lambda surface: surface.place[2]))
 
     @property
     def field_pitch(self) -> float:
         return FINER * self.grid.pitch
 
-    def blended(self, blend: float, falloff: float | None) -> "SlabScene":
+    def blended(self, blend: float, scan: Scan, falloff: float | None) -> "SlabScene":
         """With `blend` of the network's image, and for the rest the field's own brightness.
 
         That is weighted by the root of the blurred image, which takes away its noise and glow.
         """
         from scipy.ndimage import gaussian_filter
 
-        image = self.drawing.image.clip(max=1)
-        brightness = interpolate(
-            self.maps.front_brightness(falloff)[None, None], scale_factor=FINER, mode="bilinear"
-        )
-        own = brightness[0, 0].cpu().numpy() * np.sqrt(gaussian_filter(image, _GLOW))
-        own *= np.linalg.norm(image) / (np.linalg.norm(own) or 1)
-        return replace(self, drawing=self.drawing._replace(image=blend * image + (1 - blend) * own))
+        drawing, image = self.drawing, self.drawing.image.clip(max=1)
+        is_apart = self.depths[1] - drawing.depth[0] > SLAB * self.field_pitch
+        is_behind = is_apart & np.isnan(self.depths[0])
+        depth, own = (np.where(is_behind, *k[::-1]) for k in (drawing.depth, drawing.brightness))
+        if falloff is not None:
+            own *= (depth - scan.wall_depth).clip(self.field_pitch) ** (falloff - self.falloff)
+        usual = np.average(depth, weights=image + 1e-30)
+        down, across = aperture_gains(scan, replace(self.grid, z=np.array([usual])))
+        own *= down.T * across * np.sqrt(gaussian_filter(image, _GLOW))
+        # A mean of logarithms, since a floor beside the scan can outshine all else.
+        ratios = np.log((image + 1e-9) / (own + 1e-9))
+        own *= np.exp(np.average(ratios, weights=image**2 + 1e-30))
+        image = blend * image + (1 - blend) * own.clip(max=_BRIGHTEST)
+        return replace(self, drawing=drawing._replace(image=image / max(image.max(), 1)))
 
     def front_view(self, view: Grid) -> Solution:
         drawing, depths, jump = self.drawing, self.depths, _JUMP * self.grid.pitch
@@ -127,21 +152,19 @@ class SlabScene:
             "measured": (front(nearest(drawing.significance)) > _MEASURED).astype(np.float32),
             "surfaces": self.surfaces,
         }
-        if (evened := self._evened(nearest(self.parts))) is not None:
+        if (evened := self._evened(nearest(self.objects))) is not None:
             extra["evened"] = view.resampled(evened, self.grid)
         if self.hues is not None:
             hues = np.stack([view.resampled(each, self.grid) for each in self.hues], -1)
             extra["colour"] = image[..., None] * hues
         return Solution(np.maximum(*layers).clip(0), image, depth, chance=chance, extra=extra)
 
-    def _evened(self, parts: np.ndarray) -> np.ndarray | None:
-        """The image with each of these parts at a peak of 1, if any lies wholly behind another."""
-        from scipy.ndimage import maximum
-
+    def _evened(self, objects: np.ndarray) -> np.ndarray | None:
+        """The image with each object at a peak of 1, if any lies wholly behind another."""
         if not any(one.high[2] < other.low[2] for one, other in permutations(self.surfaces, 2)):
             return None
-        peaks = maximum(self.drawing.image, parts, np.arange(parts.max() + 1))
-        return (parts > 0) * self.drawing.image / np.maximum(peaks, 1e-6, dtype="f4")[parts]
+        peaks = _peaks(self.drawing.image, objects).clip(1e-6)
+        return (objects > 0) * self.drawing.image / peaks[objects]
 
     def views(self, view: Grid, directions: Directions) -> Pictures:
         """From each direction, on the pixels of the `view`."""
@@ -211,25 +234,22 @@ def _covering(axis: np.ndarray, origin: float, pitch: float) -> np.ndarray:
     return origin - pitch * np.arange(first, max(last, first + 1) + 1)
 
 
-def _supported(
-    drawing: Drawing, own: Grid
-) -> tuple[np.ndarray, np.ndarray, tuple[SeenSurface, ...]]:
-    """Of the likely surfaces with significant light: (layer, y, x) depths and numbers; a list."""
-    from scipy.ndimage import maximum, value_indices
-
+def _lit_depths(drawing: Drawing, own: Grid) -> np.ndarray:
+    """(layer, y, x): the depths of the likely surfaces that have significant light of their own."""
     is_likely = (drawing.chance > 0.5) & (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
     depths = np.where(is_likely, drawing.depth, np.nan)
     parts = connected_parts(depths, _JUMP * own.pitch)
-    peaks = np.append(0, maximum(drawing.significance, parts, np.arange(1, parts.max() + 1)))
-    parts[peaks[parts] < SIGNIFICANT] = 0
-    surfaces = []
-    for number, (layer, row, column) in value_indices(parts, ignore_value=0).items():
-        if len(row) >= _LEAST_LISTED:
-            points = np.stack([own.x[column], own.y[row], depths[layer, row, column]], 1)
-            middle = np.linalg.norm(points - np.median(points, 0), axis=1).argmin()
-            place, low, high = (
-                tuple(k.tolist()) for k in (points[middle], points.min(0), points.max(0))
-            )
-            surfaces.append(SeenSurface(place, low, high, float(peaks[number])))
-    surfaces.sort(key=lambda surface: surface.place[2])
-    return np.where(parts > 0, depths, np.nan), parts, tuple(surfaces)
+    return np.where(_peaks(drawing.significance, parts)[parts] < SIGNIFICANT, np.nan, depths)
+
+
+def _objects(drawing: Drawing, depths: np.ndarray, own: Grid) -> np.ndarray:
+    """(layer, y, x) numbers from 1. Pieces are one object if a possible surface joins them."""
+    possible = np.where(drawing.chance > _POSSIBLE, drawing.depth, np.nan)
+    return connected_parts(possible, _JUMP * own.pitch) * np.isfinite(depths)
+
+
+def _peaks(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The greatest value in each numbered part, and 0 for part 0."""
+    peaks = np.zeros(parts.max() + 1, values.dtype)
+    np.maximum.at(peaks, parts[parts > 0], values[parts > 0])
+    return peaks

@@ -96,14 +96,6 @@ class SlabMaps:
             maps[:, part] *= cleanness[: part.stop - part.start, None, None].sqrt()
         return cls(maps, _facts(field, peaks, falloff is None), near, thickness, shares, power)
 
-    def front_brightness(self, falloff: float | None) -> Tensor:
-        """(y, x): the field's brightest place at each pixel, for any other falloff."""
-        slabs = torch.arange(len(self.maps), device=self.maps.device)[:, None, None]
-        depths = self.near + self.thickness * (slabs + (self.maps[:, PLACE] + 1) / 2)
-        change = 0 if falloff is None else falloff - self.falloff
-        gains = depths.clamp_min(self.thickness) ** change
-        return (self.maps[:, BRIGHTNESS].expm1() * gains).amax(0)
-
 
 def significance(maps: Tensor) -> Tensor:
     """(slab, y, x): the size over the noise, in the sum of the bands or in a cleaner fine one."""

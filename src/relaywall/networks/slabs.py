@@ -18,7 +18,15 @@ from torch.nn.functional import interpolate, pad, pixel_shuffle, silu
 from relaywall.analysis.field import SLAB
 from relaywall.core.options import Options, option
 from relaywall.networks.network import Network, channels_last
-from relaywall.networks.slab_maps import FACTS, MAPS, PICTURES, PLACE, SlabMaps, significance
+from relaywall.networks.slab_maps import (
+    BRIGHTNESS,
+    FACTS,
+    MAPS,
+    PICTURES,
+    PLACE,
+    SlabMaps,
+    significance,
+)
 from relaywall.networks.tile_convolution import TileConv
 
 LAYERS, FINER, MULTIPLE = 2, 2, 8
@@ -60,13 +68,14 @@ class Choices(NamedTuple):
 class Drawing(NamedTuple):
     """One scene's `Layers` as arrays, with `depth` in metres and (x, y, z) last in `normals`.
 
-    `significance` is the size of the light at each surface, over its noise.
+    `brightness` is the field's own at each surface, and `significance` its size over its noise.
     """
 
     chance: np.ndarray
     depth: np.ndarray
     albedo: np.ndarray
     normals: np.ndarray
+    brightness: np.ndarray
     significance: np.ndarray
     image: np.ndarray
 
@@ -180,14 +189,16 @@ class SlabNetwork(Network):
         rows, columns = made.maps.shape[2:]
         maps = pad(made.maps, (0, -columns % MULTIPLE, 0, -rows % MULTIPLE))
         layers = Layers(*(each[0] for each in self(maps, made.facts, [len(maps)])[0]))
-        own = _finer(significance(maps).gather(0, layers.slab[:, ::FINER, ::FINER]))
+        slab = layers.slab[:, ::FINER, ::FINER]
+        brightness = maps[:, BRIGHTNESS].gather(0, slab).expm1()
         depth = made.near + made.thickness * layers.depth
         drawn = (
             layers.logit.sigmoid(),
             depth,
             layers.albedo,
             layers.normals,
-            own,
+            interpolate(brightness[None], scale_factor=FINER, mode="bilinear")[0],
+            _finer(significance(maps).gather(0, slab)),
             layers.image.clamp_min(0),
         )
         arrays = Drawing(*(k[..., : FINER * rows, : FINER * columns].cpu().numpy() for k in drawn))
