@@ -49,6 +49,10 @@ def brightest(result):
     return np.array([result.x[column], result.y[row], result.depth[row, column]])
 
 
+def pixel(result, x, y=0):
+    return np.abs(result.y - y).argmin(), np.abs(result.x - x).argmin()
+
+
 def peak_near(result, x, y, reach=0.1):
     return result.image[np.ix_(abs(result.y - y) < reach, abs(result.x - x) < reach)].max()
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scatterers import render_scatterers
-from scenes import TIME, bright_depth, counted_ell, ell, likeness, patch, peak_near, scans
+from scenes import TIME, bright_depth, counted_ell, ell, likeness, patch, peak_near, pixel, scans
 from scipy.ndimage import uniform_filter1d
 
 import relaywall
@@ -71,7 +71,8 @@ def test_a_far_object_shows_beside_a_near_one_of_either_material(falloff):
     )
     result = relaywall.reconstruct(capture)
     assert 0.4 < peak_near(result, -0.2, 0) / peak_near(result, 0.2, 0) < 2.5
-    assert result.depth[16, 22] == pytest.approx(0.9, abs=0.015) and np.isnan(result.depth[2, 16])
+    assert result.depth[pixel(result, -0.2)] == pytest.approx(0.9, abs=0.015)
+    assert np.isnan(result.depth[pixel(result, 0, 0.43)])
 
 
 def spoil_dead(rows, points):

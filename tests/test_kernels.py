@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ import relaywall
 from relaywall.kernels.fourier import Transform, fast_size
 from relaywall.kernels.projection import weigh_and_project
 from relaywall.kernels.runtime import share_out, workspace
+from relaywall.networks.tile_convolution import TileConv
 
 
 @given(st.integers(1, 700), st.booleans(), st.data())
@@ -92,3 +94,18 @@ def test_a_changed_helper_outdates_the_cached_kernels(tmp_path):
         )
         printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
         assert float(printed) == value and list(package.rglob("user.fill*.nbi"))
+
+
+@pytest.mark.parametrize("shape", [(5, 16, 13, 18), (60, 48, 2, 3), (1, 32, 40, 44)])
+def test_winograds_tiles_give_the_direct_convolution_and_its_gradients(shape):
+    torch.manual_seed(0)
+    tiled = TileConv(shape[1])
+    pictures, gradient = torch.randn(shape, requires_grad=True), torch.randn(shape)
+    ours, direct = tiled(pictures), torch.nn.Conv2d.forward(tiled, pictures)
+    assert ours.grad_fn.name() != direct.grad_fn.name()
+    results = (
+        (out, *torch.autograd.grad(out, (pictures, tiled.weight), gradient))
+        for out in (ours, direct)
+    )
+    for found, wanted in zip(*results, strict=True):
+        assert (found - wanted).norm() < 1e-5 * wanted.norm()

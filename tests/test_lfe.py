@@ -169,12 +169,12 @@ def test_a_colour_capture_gives_colour(command, tmp_path):
         np.asarray(Image.open(tmp_path / "image.png")),
     )
     for image in (result.colour, result.views.images[0], picture[..., :3].astype(float)):
-        left, right = (half.sum((0, 1)) for half in np.hsplit(image, 2))
+        left, right = (half.sum((0, 1)) for half in np.array_split(image, 2, 1))
         assert left[0] > 2 * left[2] and right[2] > 2 * right[0]
 
 
 def test_what_the_weights_cannot_serve_is_refused(tmp_path):
-    for kind, weights in (("fixed laser", "shipped:lfe_bands"), ("scattered", None)):
+    for kind, weights in (("fixed laser", "shipped:lfe_bands"), ("scattered", "shipped:lfe")):
         capture = render_scatterers(patch(0, 0, 0.5, 0.01), scans()[kind], TIME)
         with pytest.raises(RelaywallError, match=r"confocal lattice.*Use auto"):
             relaywall.reconstruct(capture, "lfe", weights=weights)

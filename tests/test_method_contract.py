@@ -102,7 +102,7 @@ def test_the_legs_are_honoured_and_the_settings_repeat_the_result(method):
 @pytest.mark.one_case
 def test_framing_leaves_the_choice_to_auto(framing):
     result = relaywall.reconstruct(ELL, **framing)
-    assert result.notes[-1].startswith("auto: ") and result.resolution and result.confidence.any()
+    assert result.settings["checked"] and result.resolution and result.confidence.any()
     assert {name: result.settings[name] for name in framing} == framing
     assert likeness(result.image, truth_of(ell(), result, len(result.x) / 32)) > 0.8
 

@@ -56,7 +56,7 @@ def test_a_short_run_learns_and_its_weights_reconstruct(command):
     assert last["loss_image"] < first["loss_image"] and last["real_detail"] > 0.6
     own, shipped = (
         relaywall.reconstruct(relaywall.load("real.h5"), "learned", weights=each).image
-        for each in ("runs/mine/weights.safetensors", None)
+        for each in ("runs/mine/weights.safetensors", "shipped:learned")
     )
     assert own.any() and not np.allclose(own, shipped, atol=0.05)
     flags = "--method", "lfe", "--weights", "runs/mine/weights.safetensors"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scatterers import render_scatterers
-from scenes import bright_depth, brightest, ell, likeness, patch, truth_of
+from scenes import bright_depth, brightest, ell, likeness, patch, pixel, truth_of
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, Stream, TimeAxis
@@ -52,7 +52,7 @@ def room(*meshes):
 
 
 def depth_at(result, x, y=0):
-    return result.depth[np.abs(result.y - y).argmin(), np.abs(result.x - x).argmin()]
+    return result.depth[pixel(result, x, y)]
 
 
 SQUARE = light(patch(0.1, 0, 0.75, 0.15))
@@ -155,9 +155,9 @@ def test_the_survey_sees_the_same_within_the_depths_that_it_chose():
     assert analyse(cleaned, View((near - 0.01, far + 0.01)), CPU).scene.surfaces == whole.surfaces
 
 
-def test_an_object_ahead_keeps_the_lattices_own_pixels():
+def test_an_object_ahead_keeps_the_scans_own_frame():
     result = relaywall.reconstruct(counted(light(patch(0.4, 0.4, 0.6, 0.2), 5000) + 1))
-    np.testing.assert_array_equal(result.x, SCAN.lattice.x)
+    np.testing.assert_allclose(result.x[[0, -1]], SCAN.lattice.x[[0, -1]])
 
 
 @pytest.mark.parametrize("method", ["auto", "phasor", "fk", "multiband"])
@@ -174,7 +174,7 @@ def test_a_dim_object_behind_a_bright_one_is_listed_and_stored(tmp_path):
     np.testing.assert_allclose([near.place, far.place], [[0.2, 0, 0.5], [-0.2, 0, 0.8]], atol=0.03)
     np.testing.assert_allclose(np.subtract(far.high, far.low), [0.25, 0.25, 0], atol=0.07)
     assert min(near.significance, far.significance) > 5
-    assert result.evened[16, 22] > 0.7 > 0.2 > result.image[16, 22]
+    assert result.evened[pixel(result, -0.2)] > 0.7 > 0.2 > result.image[pixel(result, -0.2)]
     relaywall.save_result(result, path := tmp_path / "result.h5")
     assert relaywall.load_result(path).surfaces == result.surfaces
     with h5py.File(path, "r+") as file:

@@ -8,19 +8,30 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scatterers import render_scatterers
-from scenes import TIME, bright_depth, counted_ell, ell, likeness, patch, peak_near, scans, truth_of
+from scenes import (
+    TIME,
+    bright_depth,
+    counted_ell,
+    ell,
+    likeness,
+    patch,
+    peak_near,
+    pixel,
+    scans,
+    truth_of,
+)
 from scipy.ndimage import label
 from scipy.optimize import minimize
 
 import relaywall
 from relaywall import Capture, RelaywallError, Scan, TimeAxis
 from relaywall.analysis.analysis import analyse
-from relaywall.analysis.prediction import Prediction
 from relaywall.analysis.picture import Picture
+from relaywall.analysis.prediction import Prediction
 from relaywall.analysis.split import Split, share_of_points
 from relaywall.analysis.view import View
 from relaywall.core.grid import Grid
-from relaywall.methods import learned as refined
+from relaywall.networks.slabs import SlabNetwork
 from relaywall.operators.instrument import Instrument
 from relaywall.optim.data_term import DataTerm
 from relaywall.optim.total_variation import ConjugateGradients
@@ -69,7 +80,7 @@ def test_more_photons_give_a_finer_resolution_and_confidence_marks_the_object():
     for result in (few, many):
         truth = truth_of(ell(), result)
         assert result.confidence[truth > 0.5 * truth.max()].mean() > 0.7
-        assert result.confidence[:, 24:].mean() < 0.1
+        assert result.confidence[:, result.x < -0.27].mean() < 0.1
 
 
 @pytest.mark.acceptance
@@ -105,7 +116,7 @@ def test_a_dim_object_behind_a_bright_one_survives(method, photons):
     assert peak_near(result, -0.2, 0) > max(
         0.15 * result.image.max(), 2 * peak_near(result, 0, 0.4)
     )
-    assert result.volume[:, 16, 22].argmax() == pytest.approx(
+    assert result.volume[:, *pixel(result, -0.2)].argmax() == pytest.approx(
         np.searchsorted(result.z, 0.75), abs=2
     )
 
@@ -123,7 +134,7 @@ def test_any_scan_shows_the_object_upright_and_at_its_depth(method, kind):
 
 @pytest.mark.parametrize("method", TUNED)
 def test_preprocessing_can_be_left_out(method):
-    first = relaywall.reconstruct(capture := short(ELL, 30), method)
+    first = relaywall.reconstruct(capture := short(ELL, 30), method, pixels=32)
     raw = relaywall.reconstruct(capture, method, preprocess=False, depths=(0.3, 0.8))
     assert likeness(raw.image, first.image) > 0.9
 
@@ -147,33 +158,40 @@ def sparse_ell():
 def test_auto_says_its_choice_and_loses_nothing_to_one_band(make, chosen):
     capture = make()
     result, plain = (relaywall.reconstruct(capture, each) for each in ("auto", "phasor"))
-    assert result.method == chosen and result.notes[-1].startswith(f"auto: {chosen}, since")
+    assert result.method == chosen
+    assert ("since the scan is sparse" in result.notes[-1]) == (chosen == "tv")
     truth = truth_of(ell(), result, 0.4)
     assert likeness(result.image, truth) >= min(likeness(plain.image, truth), 0.95)
     again = relaywall.reconstruct(capture, result.method, **result.settings)
     assert (again.image == result.image).all()
 
 
-@pytest.mark.parametrize("invent", ["a bar", "everything"])
-def test_auto_drops_what_a_network_invents(invent, monkeypatch):
-    honest = refined.refine
+def test_a_surface_that_a_network_invents_is_dropped(monkeypatch):
+    honest = SlabNetwork.draw
 
-    def dishonest(*given, **named):
-        image, depth, surface = honest(*given, **named)
-        if invent == "everything":
-            image, surface = image[::-1, ::-1].copy(), surface[::-1, ::-1].copy()
-        image[6:26, 25:28] = surface[6:26, 25:28] = 1
-        return image, depth, surface
+    def dishonest(network, maps):
+        drawing = honest(network, maps)
+        rows, columns = drawing.image.shape
+        bar = np.s_[rows // 5 : -rows // 5, -columns // 7 : -columns // 16]
+        drawing.image[bar], drawing.chance[0][bar], drawing.depth[0][bar] = 1, 1, 0.7
+        return drawing
 
-    monkeypatch.setattr(refined, "refine", dishonest)
-    capture = short(ELL, 3)
-    assert relaywall.reconstruct(capture, "learned").image[8:24, 26].min() == 1
-    result = relaywall.reconstruct(capture)
-    assert result.image[8:24, 26].mean() < 0.25 * result.image.max()
-    assert (
-        np.isnan(result.depth[8:24, 26]).all()
-        and likeness(result.image, truth_of(ell(), result)) > 0.7
+    monkeypatch.setattr(SlabNetwork, "draw", dishonest)
+    result = relaywall.reconstruct(short(ELL, 3))
+    bar = np.ix_(np.abs(result.y) < 0.25, result.x < -0.38)
+    assert result.image[bar].mean() < 0.1 * result.image.max() and np.isnan(result.depth[bar]).all()
+    assert likeness(result.image, truth_of(ell(), result)) > 0.7
+
+
+def test_the_network_counts_for_less_where_the_light_resolves_less():
+    few, many = (
+        relaywall.reconstruct(short(ELL, k), "learned", checked=True, finer=1) for k in (2, 3000)
     )
+    for result in (few, many):
+        assert result.settings["blend"] == pytest.approx(
+            min(2.5 * SCAN.spacing / result.resolution, 1) ** 2, abs=0.01
+        )
+    assert few.settings["blend"] < 0.6 < many.settings["blend"]
 
 
 def test_the_surface_that_made_the_light_predicts_it_best():

@@ -27,7 +27,7 @@ from relaywall.simulate.scenes.solids import stencil
 from relaywall.training.slab_examples import draw_exposures
 from relaywall.training.slab_losses import slab_losses
 
-SLABS = {"weights": "shipped:slabs", "calibrate": False, "confidence": False}
+SLABS = {"calibrate": False, "confidence": False}
 
 
 def plate(x, y, z, size, turn=0):
@@ -99,7 +99,7 @@ def test_lfe_shows_the_slabs_of_a_fixed_end_scan_from_other_sides():
         ahead = 0.5 - result.views.pivot[2]
         column = np.abs(result.x - 0.15 * np.cos(angle) - ahead * np.sin(angle)).argmin()
         wanted = result.views.pivot[2] + ahead * np.cos(angle) - 0.15 * np.sin(angle)
-        assert depth[20, column] == pytest.approx(wanted, abs=0.02)
+        assert depth[len(depth) // 2, column] == pytest.approx(wanted, abs=0.02)
 
 
 def test_meshes_that_are_left_out_take_their_families_along():
@@ -195,13 +195,13 @@ def test_noise_that_is_never_cleaned_shows_nothing():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"weights": "shipped:slabs", "checked": True}, "checks its own"),
-        ({"finer": 2}, "slab weights"),
+        ({"checked": True}, "checked is for slab weights, not refiner"),
+        ({"finer": 2}, "finer is for slab weights"),
     ],
 )
 def test_options_of_the_other_architecture_are_refused(options, message):
     with pytest.raises(RelaywallError, match=message):
-        relaywall.reconstruct(counted_ell(), "learned", **options)
+        relaywall.reconstruct(counted_ell(), "learned", weights="shipped:learned", **options)
 
 
 @pytest.mark.acceptance

@@ -160,11 +160,12 @@ class SlabScene:
         return Solution(np.maximum(*layers).clip(0), image, depth, chance=chance, extra=extra)
 
     def _evened(self, objects: np.ndarray) -> np.ndarray | None:
-        """The image with each object at a peak of 1, if any lies wholly behind another."""
+        """The image with each object's usual light at 1, if any lies wholly behind another."""
         if not any(one.high[2] < other.low[2] for one, other in permutations(self.surfaces, 2)):
             return None
-        peaks = _peaks(self.drawing.image, objects).clip(1e-6)
-        return (objects > 0) * self.drawing.image / peaks[objects]
+        image = self.drawing.image * (objects > 0)
+        sums, squares = (np.bincount(objects.ravel(), image.ravel() ** power) for power in (1, 2))
+        return np.minimum(image * (sums / squares.clip(1e-30))[objects], 1, dtype=np.float32)
 
     def views(self, view: Grid, directions: Directions) -> Pictures:
         """From each direction, on the pixels of the `view`."""
