@@ -27,7 +27,9 @@ class Sampling(NamedTuple):
         if not scan.lattice:
             return cls()
         sides, points_a_wave = scan.lattice.order.shape, wavelength / scan.spacing
-        merge = min(int(points_a_wave / _FEWEST), min(sides) // PIXELS)
+        # With one end fixed, the light varies half as fast across the wall.
+        across = points_a_wave * (1 if scan.is_confocal else 2)
+        merge = min(int(across / _FEWEST), min(sides) // PIXELS)
         useful = max(round(_MOST / points_a_wave), 1)
         finer = min(useful, max(round(_USUAL_SIDE / max(sides)), 1), _MOST_PLACES)
         pixels = min(useful, _DRAWN * finer, _LARGEST_SIDE // max(sides))

@@ -15,6 +15,7 @@ from relaywall.analysis.scene import Scene
 from relaywall.core.capture import Capture
 from relaywall.core.errors import InputError
 from relaywall.core.options import option
+from relaywall.core.scan import Scan
 from relaywall.methods.banded import Banded
 from relaywall.methods.base import Method, Problem, choices_for_a_network
 
@@ -71,16 +72,27 @@ class SlabMethod(Banded):
         choices = super().scene_choices(scene, capture) | choices_for_a_network(scene, capture)
         choices |= {"merge": sampling.merge, "finer": sampling.finer, "falloff": None}
         if scan.lattice and (sampling.pixels_a_point > 1 or not self.view.keeps_lattice):
-            side = max(map(np.ptp, self.view.lateral_axes(scan)))
-            choices["pixels"] = round(side / scan.spacing * sampling.pixels_a_point) + 1
+            choices["pixels"] = round(_longer_side(self, scan) * sampling.pixels_a_point) + 1
         return choices
 
     def defaults(self, capture: Capture) -> dict[str, Any]:
         """The network draws its own mask, and judges the falloff."""
         return super().defaults(capture) | {"threshold": 0.0, "falloff": None, "finer": 1}
 
+    def for_any_frame(self, capture: Capture, finest: float) -> Method:
+        """On a lattice's own points, since a finer field would cost a frame four times as much."""
+        method, lattice = super().for_any_frame(capture, finest), capture.scan.lattice
+        if lattice and method.view.keeps_lattice:
+            return method.filled(finer=1, pixels=round(_longer_side(method, capture.scan)) + 1)
+        return method
+
     def drawn(self, problem: Problem) -> SlabScene:
         from relaywall.methods.slab_solution import SlabScene
 
         assert self.merge and self.finer
         return SlabScene.of(self.network(), problem, self.merge, self.finer, self.falloff)
+
+
+def _longer_side(method: Method, scan: Scan) -> float:
+    """Of a method's view, in the scan's spacings."""
+    return max(map(np.ptp, method.view.lateral_axes(scan))) / scan.spacing

@@ -4,47 +4,39 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 
 from relaywall.core.errors import InputError
-from relaywall.networks.colour import ColourRemapper
-from relaywall.networks.colour_spatial import SpatialColourRemapper
-from relaywall.networks.denoiser import Denoiser
-from relaywall.networks.lfe import LFENetwork
-from relaywall.networks.lfe_bands import BandLFE
-from relaywall.networks.lidar import AnyPoseRemapper, AnyPoseUNet, LidarRemapper, LidarUNet
 from relaywall.networks.network import Network
-from relaywall.networks.recognizer import Recognizer
-from relaywall.networks.recognizer_bands import BandRecognizer
-from relaywall.networks.refiner import Refiner
-from relaywall.networks.slabs import SlabNetwork
 from relaywall.networks.tensor_files import read_tensors, write_tensors
-from relaywall.networks.unet3d import UNet3D
 
 SHIPPED = "shipped:"
 _FOLDER = Path(__file__).parent / "shipped"
-ARCHITECTURES: dict[str, type[Network]] = {
-    each.name: each
-    for each in (
-        LFENetwork,
-        BandLFE,
-        Refiner,
-        SlabNetwork,
-        UNet3D,
-        Denoiser,
-        Recognizer,
-        BandRecognizer,
-        LidarRemapper,
-        LidarUNet,
-        AnyPoseRemapper,
-        AnyPoseUNet,
-        ColourRemapper,
-        SpatialColourRemapper,
-    )
+# By name, so that a run imports only the network that it uses.
+ARCHITECTURES = {
+    "lfe": "lfe:LFENetwork",
+    "lfe_bands": "lfe_bands:BandLFE",
+    "refiner": "refiner:Refiner",
+    "slabs": "slabs:SlabNetwork",
+    "unet3d": "unet3d:UNet3D",
+    "denoiser": "denoiser:Denoiser",
+    "recognizer": "recognizer:Recognizer",
+    "recognizer_bands": "recognizer_bands:BandRecognizer",
+    "lidar": "lidar:LidarRemapper",
+    "lidar_unet": "lidar:LidarUNet",
+    "lidar_any_pose": "lidar:AnyPoseRemapper",
+    "lidar_any_pose_unet": "lidar:AnyPoseUNet",
+    "colour": "colour:ColourRemapper",
+    "colour_spatial": "colour_spatial:SpatialColourRemapper",
 }
 _HALVED_FROM = 4096
+
+
+def architecture(name: str) -> type[Network]:
+    return resolve_name(f"relaywall.networks.{ARCHITECTURES[name]}")
 
 
 def write_weights(network: Network, training: Mapping[str, Any], path: Path) -> None:
@@ -79,10 +71,11 @@ def _built(path: Path, stamp: object) -> Network:
     tensors, record = read_tensors(path)
     if "architecture" not in record:
         raise InputError(f"{path} is a checkpoint. Give the weights.safetensors beside it.")
-    if (kind := ARCHITECTURES.get(record["architecture"])) is None:
+    if record["architecture"] not in ARCHITECTURES:
         raise InputError(
             f"{path} holds an unknown architecture, {record['architecture']}. Upgrade."
         )
+    kind = architecture(record["architecture"])
     try:
         with torch.random.fork_rng([]), torch.inference_mode(False):
             network = kind(kind.Design(**record["design"]))

@@ -12,7 +12,7 @@ from relaywall.core.options import Options
 from relaywall.core.toml_files import dotted, read_toml
 from relaywall.datasets.bikes import holds_bikes
 from relaywall.datasets.objects import BUILT_IN, NAMED_SETS, PROCEDURAL
-from relaywall.networks.weights import ARCHITECTURES, SHIPPED
+from relaywall.networks.weights import ARCHITECTURES, SHIPPED, architecture
 from relaywall.training.any_pose import AnyPoseTask
 from relaywall.training.band_pictures import BandPictureTask
 from relaywall.training.band_recognition import BandRecognitionTask
@@ -82,9 +82,8 @@ class TrainingRecipe:
                 keys = {key for key in sections[section] if f"{section}.{key}" not in overrides}
                 return _anchored(kind.parse(sections[section], section), keys, path.parent)
 
-            architecture = ARCHITECTURES[name]
             design, options = (
-                parsed(architecture.Design, "network"),
+                parsed(architecture(name).Design, "network"),
                 parsed(TASKS[name].Options, "task"),
             )
             settings = parsed(Settings, "training")
@@ -92,7 +91,9 @@ class TrainingRecipe:
                 raise InputError("It has no end. Set training.steps or training.minutes.")
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        return cls(Assignment(architecture, design, options, sections["scenes"], data), settings)
+        return cls(
+            Assignment(architecture(name), design, options, sections["scenes"], data), settings
+        )
 
     def make_task(self) -> Task:
         kind, options = TASKS[self.assignment.architecture.name], self.assignment.options
