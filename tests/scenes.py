@@ -2,7 +2,7 @@
 
 import numpy as np
 from scatterers import render_scatterers
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, zoom
 
 from relaywall import Scan, TimeAxis
 from relaywall.core.scan import lattice_points
@@ -63,6 +63,10 @@ def bright_depth(result):
 
 def likeness(a, b):
     return np.corrcoef(a.ravel(), b.ravel())[0, 1]
+
+
+def resized(image, side):
+    return zoom(image, np.divide(side, image.shape), order=1)
 
 
 def relative_error(a, b):

@@ -38,9 +38,20 @@ def test_reconstruct_writes_a_result_and_says_what_it_chose(command, here):
     assert all(word in output for word in ("axes taken as", "gate", "0.50 m", "confidence: 0."))
     assert not any(word in output for word in ("background", "falloff", "low"))
     verbose = command("reconstruct", "scan.npy", *FLAGS, "--verbose")[1]
-    assert all(word in verbose for word in ("background", "depths", "falloff"))
+    assert all(word in verbose for word in ("background", "depths", "blend"))
     with h5py.File("deep/out/result.h5") as file:
-        assert set(file) == {"image", "depth", "volume", "x", "y", "z", "confidence", "resolution"}
+        assert set(file) == {
+            "image",
+            "depth",
+            "volume",
+            "x",
+            "y",
+            "z",
+            "confidence",
+            "resolution",
+            "normals",
+            "measured",
+        }
         image = file["image"][()]
     picture = matplotlib.image.imread("deep/out/image.png")[..., 0]
     tall, wide = np.array(picture.shape) // image.shape
@@ -78,7 +89,9 @@ def test_exports_are_in_metres(command):
     np.testing.assert_allclose(corner, [result.x[0], result.y[0], result.z[-1]])
     with tifffile.TiffFile("out/volume.tif") as tiff:
         assert (tiff.asarray() == result.volume).all() and tiff.imagej_metadata["unit"] == "m"
-        assert tiff.pages[0].resolution == pytest.approx((27 / 1.0, 23 / 0.8))
+        assert tiff.pages[0].resolution == pytest.approx(
+            ((len(result.x) - 1) / 1.0, (len(result.y) - 1) / 0.8)
+        )
     points = trimesh.load("out/surface.ply").vertices
     assert len(points) == np.isfinite(result.depth).sum()
     np.testing.assert_allclose(np.median(points, 0), [0.19, 0.05, 0.5], atol=0.04)

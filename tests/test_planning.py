@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scenes import likeness
+from scenes import likeness, resized
 from scipy.constants import c, h
 
 import relaywall
@@ -39,8 +39,9 @@ def test_the_exposure_needed_gives_the_picture_and_far_less_does_not(setup):
     ample = relaywall.plan(dwell=3, **setup)
     enough, scant = (relaywall.plan(dwell=k * ample.dwell_needed, **setup) for k in (1, 0.01))
     assert enough.snr == pytest.approx(5)
-    assert enough.result.found and likeness(enough.result.image, ample.result.image) > 0.8
-    assert not scant.result.found or likeness(scant.result.image, ample.result.image) < 0.7
+    best, first, second = (resized(each.result.image, 32) for each in (ample, enough, scant))
+    assert enough.result.found and likeness(first, best) > 0.8
+    assert not scant.result.found or likeness(second, best) < 0.7
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_the_page_draws_and_its_controls_change_it(command, opened):
     first = {name: picture(page, name) for name in CANVASES}
     assert all(colourful(first[name]) > 200 for name in CANVASES if name != "image")
     assert (first["image"].min(-1) > 0.9).sum() > 50
-    assert "falloff" in page.inner_text("#settings")
+    assert "depths" in page.inner_text("#settings")
     assert float(page.inner_text("#slice-text").split()[0]) == pytest.approx(0.5, abs=0.015)
     page.fill("#threshold", "95")
     thinned = picture(page, "volume")

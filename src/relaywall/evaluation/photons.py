@@ -52,10 +52,10 @@ def evaluate_photons(
                     str(file),
                     name,
                     photons,
-                    detail=detail(result.image, real.reference),
+                    detail=detail(image := real.picture_of(result), real.reference),
                     held_out=judge(result),
                 )
-                images.append(result.image / (result.image.max() or 1))
+                images.append(image)
             if photons in (10, 100):
                 sheet.add(f"{real.name}, {photons} photons", [real.reference, *images])
     title = f"Detail by photons a scan point, over {len(files)} real captures"

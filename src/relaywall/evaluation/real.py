@@ -48,6 +48,11 @@ class RealCapture:
         grid = Grid(result.x, result.y, result.z)
         return cls(Path(path).stem, analysis, scaled_to_one(result.image), result.depth, grid)
 
+    def picture_of(self, result: Reconstruction) -> np.ndarray:
+        """Its image on the reference's pixels, scaled to 1."""
+        own = Grid(result.x, result.y, self.grid.z)
+        return scaled_to_one(self.grid.resampled(result.image, own, outside=0))
+
     def share(self, share: float, seed: int) -> Capture | None:
         """As a shorter exposure would have recorded it. None unless it holds photon counts."""
         if not holds_photons(given := self.analysis.cleaned.given.grey()):
@@ -83,7 +88,7 @@ def evaluate_real(files: Sequence[Path], weights: Sequence[Path], device: torch.
         images = {"classical": real.reference}
         for name, method in methods.items():
             method.require(real.analysis.cleaned.given)
-            images[name] = scaled_to_one(solved(real.analysis, method).image)
+            images[name] = real.picture_of(solved(real.analysis, method))
         held_out = dict.fromkeys(images, np.nan)
         if half := real.share(0.5, 0):
             analysis, judge = analysed(half, device), real.judge(half, device)

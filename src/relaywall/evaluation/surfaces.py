@@ -1,6 +1,5 @@
 """Every method's surface on curved solids."""
 
-import dataclasses
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,7 +52,7 @@ def evaluate_surfaces(
         pictures = [shaded(truth.normals[0])]
         for label, method in methods.items():
             started = time.perf_counter()
-            result = solved(dataclasses.replace(analysis), method.filled(confidence=False))
+            result = solved(analysis, method.filled(confidence=False))
             seconds, made = time.perf_counter() - started, score(result, solid, tolerance=0.01)
             scores.add(
                 index, label, name, **{k: getattr(made, k) for k in _FIGURES}, seconds=seconds

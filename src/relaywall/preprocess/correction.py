@@ -112,11 +112,12 @@ class Correction:
             lines = source if self.reverse.endswith("rows") else source.T
             first = int(self.reverse.startswith("odd"))
             lines[first::2] = lines[first::2, ::-1].copy()
-        # Nothing says which lines are the true ones, so they meet halfway.
-        for lines, lag in zip((source, source.T), self.backlash or (), strict=False):
-            for first, shift in ((0, -(lag // 2)), (1, lag - lag // 2)):
-                places = (np.arange(lines.shape[1]) + shift).clip(0, lines.shape[1] - 1)
-                lines[first::2] = lines[first::2][:, places]
+        # The light cannot tell which lines are the true ones, so the one stored first stays.
+        firsts = np.argwhere(order == 0)[0] % 2
+        for lines, first, lag in zip((source, source.T), firsts, self.backlash or (), strict=False):
+            shift = -lag if first else lag
+            places = (np.arange(lines.shape[1]) + shift).clip(0, lines.shape[1] - 1)
+            lines[1 - first :: 2] = lines[1 - first :: 2][:, places]
         taken = np.empty(order.size, int)
         taken[order] = source
         return capture.with_rows(capture.rows.reshape(-1, order.size, capture.time.bins)[:, taken])
