@@ -21,18 +21,18 @@ class FreeGrid(Method):
     """By default the voxels face the scan."""
 
     x_range: tuple[float, float] | None = option(
-        "range", "All but fk, lct and lfe: the x to show, like --x-range=-40cm,40cm."
+        "range", "All but fk, lct and dlct: the x to show, like --x-range=-40cm,40cm."
     )
     y_range: tuple[float, float] | None = option(
-        "range", "All but fk, lct and lfe: the y to show, likewise."
+        "range", "All but fk, lct and dlct: the y to show, likewise."
     )
     pixels: int | None = option(
         "count",
-        "All but fk, lct and lfe: pixels along the picture's longer side.",
+        "All but fk, lct and dlct: pixels along the picture's longer side.",
         limits=(2, 8192),
     )
     slices: int | None = option(
-        "count", "All but fk, lct and lfe: depth slices in the volume.", limits=(2, 65536)
+        "count", "All but fk, lct and dlct: depth slices in the volume.", limits=(2, 65536)
     )
 
     @property
