@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scatterers import render_scatterers
 from scenes import TIME, counted_ell, patch, relative_error, scans
 
-from relaywall import Capture, Scan
+from relaywall import Capture, Scan, TimeAxis
 from relaywall.analysis.field import SLICES, Field, slab_grid
 from relaywall.analysis.sampling import Sampling
 from relaywall.core.depth_maps import connected_parts, resampling
@@ -132,9 +132,18 @@ def test_resampled_depths_keep_their_slope_and_never_blend(count):
 
 
 @pytest.mark.parametrize(
-    ("side", "points_a_wave", "sampling"),
-    [(32, 2, (1, 2, 3)), (64, 6, (1, 1, 1)), (128, 3, (1, 1, 1)), (256, 15, (4, 1, 1))],
+    ("side", "points_a_wave", "pulse", "sampling"),
+    [
+        (32, 2, None, (1, 2, 3)),
+        (64, 6, None, (1, 1, 1)),
+        (128, 3, None, (1, 1, 1)),
+        (256, 15, None, (4, 1, 1)),
+        (64, 20, 7e-10, (3, 1, 1)),
+    ],
 )
-def test_a_coarse_scan_gets_finer_pixels_and_a_dense_one_is_merged(side, points_a_wave, sampling):
+def test_a_coarse_scan_gets_finer_pixels_and_a_dense_or_blurry_one_is_merged(
+    side, points_a_wave, pulse, sampling
+):
     scan = Scan.confocal(side, side, 1.0)
-    assert Sampling.of(scan, points_a_wave * scan.spacing) == sampling
+    capture = Capture(np.zeros((side, side, 2), "f4"), scan, TimeAxis(1e-10, 2), pulse_width=pulse)
+    assert Sampling.of(capture, points_a_wave * scan.spacing) == sampling

@@ -73,12 +73,13 @@ def test_the_features_of_a_mirrored_scene_are_mirrored():
     torch.testing.assert_close(mirrored, extract(light).flip(1).transpose(1, 2), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("weights", [None, "shipped:lfe"])
+@pytest.mark.parametrize("weights", [None, "shipped:lfe_bands", "shipped:lfe"])
 def test_strokes_a_pixel_wide_stay_apart(shared, weights):
     from scipy.ndimage import label
 
     capture = relaywall.load(shared / "captures/cmu/2019_transient.mat")
-    image = relaywall.reconstruct(capture, "lfe", weights=weights).image
+    options = {"method": "lfe", "weights": weights} if weights else {"pixels": 51}
+    image = relaywall.reconstruct(capture, **options).image
     areas = np.bincount(label(image > 0.5 * image.max(), np.ones((3, 3)))[0].ravel())[1:]
     assert (areas >= 7).sum() >= 4 and areas.max() < 0.4 * areas.sum()  # no two digits join
     hole, rim = image[19:23, 28].mean(), image[19:23, [26, 30]].mean()  # of the 0
@@ -116,7 +117,7 @@ def test_the_dim_u_survives_and_the_dots_stay_dots(shared):
 
     folder = shared / "captures/stanford_lct"
     both, dots = (
-        relaywall.reconstruct(relaywall.load(folder / f"data_{name}.mat"), "lfe")
+        relaywall.reconstruct(relaywall.load(folder / f"data_{name}.mat"), "lfe", pixels=64)
         for name in ("s_u", "dot_chart_65cm")
     )
     far = np.abs(both.depth - 1.05) < 0.04

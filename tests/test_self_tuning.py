@@ -160,8 +160,8 @@ def test_auto_says_its_choice_and_loses_nothing_to_one_band(make, chosen):
     result, plain = (relaywall.reconstruct(capture, each) for each in ("auto", "phasor"))
     assert result.method == chosen
     assert ("since the scan is sparse" in result.notes[-1]) == (chosen == "tv")
-    truth = truth_of(ell(), result, 0.4)
-    assert likeness(result.image, truth) >= min(likeness(plain.image, truth), 0.95)
+    ours, theirs = (likeness(k.image, truth_of(ell(), k, len(k.x) / 80)) for k in (result, plain))
+    assert ours >= min(theirs, 0.95)
     again = relaywall.reconstruct(capture, result.method, **result.settings)
     assert (again.image == result.image).all()
 

@@ -145,7 +145,9 @@ class SlabScene:
         hidden = np.where(is_first, depths[1], np.nan)
         behind = resampling(hidden, self.grid, view, jump)
         hidden_light = np.fmin(behind(drawing.albedo[1]), image)
-        layers = sliced(depth, image, view.z), sliced(behind(hidden), hidden_light, view.z)
+        # Light that belongs to no sure surface lies at the likeliest depth.
+        likeliest = np.where(np.isnan(depth), view.resampled(drawing.depth[0], self.grid), depth)
+        layers = sliced(likeliest, image, view.z), sliced(behind(hidden), hidden_light, view.z)
         chance = np.nan_to_num(front(nearest(drawing.chance)))
         extra = {
             "normals": normals / np.linalg.norm(normals, axis=-1, keepdims=True),
