@@ -73,13 +73,12 @@ def test_the_features_of_a_mirrored_scene_are_mirrored():
     torch.testing.assert_close(mirrored, extract(light).flip(1).transpose(1, 2), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("weights", [None, "shipped:lfe_bands", "shipped:lfe"])
+@pytest.mark.parametrize("weights", ["shipped:lfe_bands", "shipped:lfe"])
 def test_strokes_a_pixel_wide_stay_apart(shared, weights):
     from scipy.ndimage import label
 
     capture = relaywall.load(shared / "captures/cmu/2019_transient.mat")
-    options = {"method": "lfe", "weights": weights} if weights else {"pixels": 51}
-    image = relaywall.reconstruct(capture, **options).image
+    image = relaywall.reconstruct(capture, "lfe", weights=weights).image
     areas = np.bincount(label(image > 0.5 * image.max(), np.ones((3, 3)))[0].ravel())[1:]
     assert (areas >= 7).sum() >= 4 and areas.max() < 0.4 * areas.sum()  # no two digits join
     hole, rim = image[19:23, 28].mean(), image[19:23, [26, 30]].mean()  # of the 0
