@@ -146,4 +146,13 @@ def test_a_coarse_scan_gets_finer_pixels_and_a_dense_or_blurry_one_is_merged(
 ):
     scan = Scan.confocal(side, side, 1.0)
     capture = Capture(np.zeros((side, side, 2), "f4"), scan, TimeAxis(1e-10, 2), pulse_width=pulse)
-    assert Sampling.of(capture, points_a_wave * scan.spacing) == sampling
+    assert Sampling.of(capture, points_a_wave * scan.spacing, 0.3) == sampling
+
+
+@given(st.integers(64, 512), st.floats(0.1, 5))
+def test_the_field_of_a_deep_scene_stays_affordable(side, depth):
+    scan = Scan.confocal(side, side, 2.0)
+    capture = Capture(np.zeros((side, side, 2), "f4"), scan, TimeAxis(1e-10, 2))
+    merge = Sampling.of(capture, 2 * scan.spacing, depth).merge
+    cells = side**2 * depth / scan.spacing
+    assert cells / merge**3 <= 3e6 and (merge == 1 or cells / (merge - 1) ** 3 > 3e6)

@@ -68,8 +68,9 @@ class SlabMethod(Banded):
         return kind(**given)
 
     def scene_choices(self, scene: Scene, capture: Capture) -> dict[str, Any]:
-        scan, sampling = capture.scan, Sampling.of(capture, scene.wavelength)
         choices = super().scene_choices(scene, capture) | choices_for_a_network(scene, capture)
+        near, far = self.depths or choices["depths"]
+        scan, sampling = capture.scan, Sampling.of(capture, scene.wavelength, far - near)
         choices |= {"merge": sampling.merge, "finer": sampling.finer, "falloff": None}
         if scan.lattice and (sampling.pixels_a_point > 1 or not self.view.keeps_lattice):
             choices["pixels"] = round(_longer_side(self, scan) * sampling.pixels_a_point) + 1

@@ -1,5 +1,6 @@
 """The slab network on a capture: one field, one pass, and one guard against invention."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -28,9 +29,11 @@ from relaywall.networks.slab_maps import SlabMaps
 from relaywall.networks.slab_views import Patches, sighted
 from relaywall.networks.slabs import FINER, Drawing, SlabNetwork, finer_axis
 from relaywall.networks.visibility import Directions
+from relaywall.operators.linear import require_device_memory
 from relaywall.preprocess.noise import SIGNIFICANT
 from relaywall.preprocess.resample import downsample, rebin
 
+_BYTES_A_VOXEL = 160  # of the field, with its maps and the network's features
 _SQUARE = 1.15  # the network knows only square pixels
 _JUMP = 4.0  # drawn pixels of depth between neighbours, past which they are two surfaces
 _MEASURED = 3.0  # deviations, which a voxel of noise reaches once in 8,000
@@ -69,6 +72,7 @@ class SlabScene:
         light = merged(rebin(cleaned.capture, problem.rebin))
         counts = problem.raw.counts and merged(problem.raw.counts)
         voxels = slab_grid(light.scan, *_field_axes(light, view, finer), (view.z[0], view.z[-1]))
+        require_device_memory(_BYTES_A_VOXEL * math.prod(voxels.shape), problem.device, "This view")
         field_of = partial(Field.of, grid=voxels, device=problem.device)
         with torch.inference_mode():
             maps = SlabMaps.of(field_of(light, counts), falloff)

@@ -66,9 +66,11 @@ def _figures(method: Method, problem: Problem, made: Solution, picture: Picture)
         local = prominence(picture.image) * support(scene, picture.depth, grid)
     wavelength = max(scene.wavelength, method.values().get("wavelength") or 0)
     by_light = resolution(scene.brightest.place, analysis.capture.scan, wavelength)
+    merge = method.values().get("merge") or 1
+    pitch = max(grid.pitch, merge * analysis.capture.scan.spacing * (merge > 1))
     return {
         "confidence": (local * explained).astype(np.float32),
-        "resolution": max(by_light, 2 * grid.pitch),
+        "resolution": max(by_light, 2 * pitch),
     }
 
 
