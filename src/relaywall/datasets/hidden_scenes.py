@@ -76,6 +76,7 @@ def draw_scene(
         z = distance + wall_size * rng.uniform(0, 0.6) * bool(number)
         shift = x, y, max(z, _NEAREST * wall_size - box[0, 2])
         dimming = rng.uniform(0.25, 1) if number else 1
+        dimming **= 1 + is_room  # furniture is often far darker than the walls
         parts.append([_moved(mesh, shift, dimming, material) for mesh in meshes])
     if is_room:
         things = [mesh for part in parts for mesh in part]
