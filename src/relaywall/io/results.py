@@ -49,7 +49,10 @@ def write_result(result: Reconstruction, source: Mapping[str, Any], path: Path) 
     """`source` says which files the capture came from, and how they were read."""
     with new_hdf5(path, "result") as file:
         for name, array in result.arrays().items():
-            file.create_dataset(name, data=array, fletcher32=bool(AXES[name]))
+            # A network's volume is mostly zeros.
+            is_sparse = name == "volume" and np.count_nonzero(array) < array.size / 10
+            packing = {"compression": "gzip", "compression_opts": 1} if is_sparse else {}
+            file.create_dataset(name, data=array, fletcher32=bool(AXES[name]), **packing)
         for name in _VIEWS if result.views else ():
             file.create_dataset(f"view_{name}", data=getattr(result.views, name), fletcher32=True)
         file.attrs.update(record_of(result, source))

@@ -150,7 +150,8 @@ class SlabScene:
         behind = resampling(hidden, self.grid, view, jump)
         hidden_light = np.fmin(behind(drawing.albedo[1]), image)
         # Light that belongs to no sure surface lies at the likeliest depth.
-        likeliest = np.where(np.isnan(depth), view.resampled(drawing.depth[0], self.grid), depth)
+        rows, columns = nearest_slices(-view.y, -self.grid.y), nearest_slices(-view.x, -self.grid.x)
+        likeliest = np.where(np.isnan(depth), drawing.depth[0][np.ix_(rows, columns)], depth)
         layers = sliced(likeliest, image, view.z), sliced(behind(hidden), hidden_light, view.z)
         chance = np.nan_to_num(front(nearest(drawing.chance)))
         extra = {
