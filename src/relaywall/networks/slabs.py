@@ -170,10 +170,7 @@ class SlabNetwork(Network):
         stack, context, maps = _Stack(counts, maps.device), self.context(facts), channels_last(maps)
         features = self.abstraction(self.stem(maps), context, stack)
         choices = self._choices(maps, features, stack)
-        chances = pad(choices.logits.detach(), (0, 0) * 3 + (0, 1)).softmax(1)[:, :-1]
-        # A surface on a border has its chance in two slabs.
-        beside = pad(chances, (0, 0) * 3 + (1, 1))
-        chances, slab = (chances + 0.5 * (beside[:, :-2] + beside[:, 2:])).max(1)
+        chances, slab = _chosen(choices.logits.detach())
         slab = torch.minimum(slab, stack.is_slab.sum(1)[:, None, None, None] - 1)
         depth = choices.depths.detach().gather(1, slab)
         rows = stack.firsts[:, None, None, None] + slab
@@ -214,6 +211,22 @@ class SlabNetwork(Network):
         logits = (4 * out[:, :LAYERS] - 3)[stack.table]
         logits = logits.masked_fill(~stack.is_slab[..., None, None, None], NO_SLAB)
         return Choices(logits, numbers + within[stack.table])
+
+
+def _chosen(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """(scene, layer, y, x): the chance and the number of the slab that each layer draws.
+
+    The first layer prefers a nearer slab from a chance of about a third, since the second has the
+    surface behind it. Else a dark object would lose to a bright wall.
+    """
+    chances = pad(logits, (0, 0) * 3 + (0, 1)).softmax(1)[:, :-1]
+    beside = pad(chances, (0, 0) * 3 + (1, 1))
+    before, behind = beside[:, :-2], beside[:, 2:]
+    pooled = chances + 0.5 * (before + behind)  # a surface on a border has its chance in two slabs
+    in_view = 1 - (chances.cumsum(1) - chances - before)
+    in_view[:, :, 1:] = 1
+    slab = (pooled * in_view.square()).argmax(1)
+    return pooled.gather(1, slab[:, None])[:, 0], slab
 
 
 def _picked(maps: Tensor, rows: Tensor) -> Tensor:
