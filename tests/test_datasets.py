@@ -135,7 +135,7 @@ def test_a_reconstruction_lands_on_the_truth():
         "scene": {"classes": "letter", "empty": 0, "second_object": 0, "tilt": 0, "turn": 0},
     }
     example = SceneSource(Recipe.parse(table)).draw("test", 0)
-    result, mask = relaywall.reconstruct(example.capture), example.truth.mask[0]
+    result, mask = relaywall.reconstruct(example.capture, pixels=48), example.truth.mask[0]
     assert bright_depth(result) == pytest.approx(np.nanmedian(example.truth.depth[0]), abs=0.01)
     assert mask[result.image > 0.5 * result.image.max()].mean() > 0.8
 

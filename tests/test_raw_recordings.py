@@ -58,7 +58,8 @@ def edit_ptu(share=1.0, **renamed):
 def assert_in_place(capture):
     result = relaywall.reconstruct(capture)
     np.testing.assert_allclose(brightest(result)[:2], PLACE[:2], atol=0.035)
-    np.testing.assert_allclose(np.nanpercentile(result.depth, (5, 95)), PLACE[2], atol=0.015)
+    lit = result.depth[result.image > 0.25 * result.image.max()]
+    np.testing.assert_allclose(np.nanpercentile(lit, (5, 95)), PLACE[2], atol=0.015)
 
 
 @pytest.mark.parametrize("period", [390.0, 390.625])

@@ -161,9 +161,8 @@ def test_colour_channels_follow_the_albedo(tmp_path):
     )
     relaywall.save(capture, tmp_path / "colour.h5")
     loaded = relaywall.load(tmp_path / "colour.h5")
-    assert loaded.is_colour and relaywall.reconstruct(loaded).depth[12, 12] == pytest.approx(
-        0.5, abs=0.01
-    )
+    depth = relaywall.reconstruct(loaded, pixels=24).depth
+    assert loaded.is_colour and depth[12, 12] == pytest.approx(0.5, abs=0.01)
 
 
 def test_the_scale_is_mitransients(shared):
