@@ -11,6 +11,7 @@ import torch
 
 from relaywall.analysis.field import SLAB, Field, slab_grid
 from relaywall.analysis.gains import aperture_gains
+from relaywall.analysis.scene import THRESHOLD
 from relaywall.analysis.view import PIXELS
 from relaywall.core.capture import Capture
 from relaywall.core.depth_maps import (
@@ -39,6 +40,8 @@ _JUMP = 4.0  # drawn pixels of depth between neighbours, past which they are two
 _MEASURED = 3.0  # deviations, which a voxel of noise reaches once in 8,000
 _LEAST_LISTED = 16  # drawn pixels: a smaller part is a fragment of another
 _GLOW = 4.0  # drawn pixels around a surface, within which the light is its own
+_LIKELY = 0.4  # an F-score is best from a chance of half its value (Lipton et al., 2014)
+_SURE = 0.8  # a chance, below which a dim part is taken for the streak of a narrow aperture
 _POSSIBLE = 0.1  # a chance: the network is seldom surer of what a nearer object hides
 _BRIGHTEST = 1.5  # times the network's white, at which a glint is cut off
 _UNLIKELY = 0.02  # a chance that adds nothing visible to another view
@@ -86,7 +89,7 @@ class SlabScene:
             hues /= hues.max(0).clip(1e-30)
         depths = _lit_depths(drawing, own)
         # Where a surface was refused, its chance and its light go too.
-        is_refused = (drawing.chance > 0.5) & np.isnan(depths)
+        is_refused = (drawing.chance > _LIKELY) & np.isnan(depths)
         image = drawing.image * ~(is_refused.any(0) & np.isnan(depths).all(0))
         drawing = drawing._replace(image=image, chance=drawing.chance * ~is_refused)
         return cls(drawing, own, depths, _objects(drawing, depths, own), maps.falloff, hues)
@@ -244,10 +247,13 @@ def _covering(axis: np.ndarray, origin: float, pitch: float) -> np.ndarray:
 
 def _lit_depths(drawing: Drawing, own: Grid) -> np.ndarray:
     """(layer, y, x): the depths of the likely surfaces that have significant light of their own."""
-    is_likely = (drawing.chance > 0.5) & (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
-    depths = np.where(is_likely, drawing.depth, np.nan)
+    is_in_view = (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
+    depths = np.where(is_in_view & (drawing.chance > _LIKELY), drawing.depth, np.nan)
     parts = connected_parts(depths, _JUMP * own.pitch)
-    return np.where(_peaks(drawing.significance, parts)[parts] < SIGNIFICANT, np.nan, depths)
+    is_significant = _peaks(drawing.significance, parts)[parts] >= SIGNIFICANT
+    image = np.broadcast_to(drawing.image, parts.shape)
+    is_tail = (image < THRESHOLD * _peaks(image, parts)[parts]) & (drawing.chance < _SURE)
+    return np.where(is_significant & ~is_tail, depths, np.nan)
 
 
 def _objects(drawing: Drawing, depths: np.ndarray, own: Grid) -> np.ndarray:
