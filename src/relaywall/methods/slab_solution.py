@@ -87,12 +87,13 @@ class SlabScene:
             fields = (field_of(stand_in.with_rows(rows), stand_in) for rows in channels.histograms)
             hues = np.stack([own.resampled(k, voxels) for k in _hues(fields, maps, drawing)])
             hues /= hues.max(0).clip(1e-30)
-        depths = _lit_depths(drawing, own)
+        objects = _objects(drawing, own)
+        depths = _lit_depths(drawing, objects, own)
         # Where a surface was refused, its chance and its light go too.
         is_refused = (drawing.chance > _LIKELY) & np.isnan(depths)
         image = drawing.image * ~(is_refused.any(0) & np.isnan(depths).all(0))
         drawing = drawing._replace(image=image, chance=drawing.chance * ~is_refused)
-        return cls(drawing, own, depths, _objects(drawing, depths, own), maps.falloff, hues)
+        return cls(drawing, own, depths, objects * np.isfinite(depths), maps.falloff, hues)
 
     @cached_property
     def surfaces(self) -> tuple[SeenSurface, ...]:
@@ -245,21 +246,21 @@ def _covering(axis: np.ndarray, origin: float, pitch: float) -> np.ndarray:
     return origin - pitch * np.arange(first, max(last, first + 1) + 1)
 
 
-def _lit_depths(drawing: Drawing, own: Grid) -> np.ndarray:
+def _objects(drawing: Drawing, own: Grid) -> np.ndarray:
+    """(layer, y, x) numbers from 1. Pieces are one object if a possible surface joins them."""
+    possible = np.where(drawing.chance > _POSSIBLE, drawing.depth, np.nan)
+    return connected_parts(possible, _JUMP * own.pitch)
+
+
+def _lit_depths(drawing: Drawing, objects: np.ndarray, own: Grid) -> np.ndarray:
     """(layer, y, x): the depths of the likely surfaces that have significant light of their own."""
     is_in_view = (drawing.depth >= own.z[0]) & (drawing.depth <= own.z[-1])
     depths = np.where(is_in_view & (drawing.chance > _LIKELY), drawing.depth, np.nan)
     parts = connected_parts(depths, _JUMP * own.pitch)
     is_significant = _peaks(drawing.significance, parts)[parts] >= SIGNIFICANT
     image = np.broadcast_to(drawing.image, parts.shape)
-    is_tail = (image < THRESHOLD * _peaks(image, parts)[parts]) & (drawing.chance < _SURE)
+    is_tail = (image < THRESHOLD * _peaks(image, objects)[objects]) & (drawing.chance < _SURE)
     return np.where(is_significant & ~is_tail, depths, np.nan)
-
-
-def _objects(drawing: Drawing, depths: np.ndarray, own: Grid) -> np.ndarray:
-    """(layer, y, x) numbers from 1. Pieces are one object if a possible surface joins them."""
-    possible = np.where(drawing.chance > _POSSIBLE, drawing.depth, np.nan)
-    return connected_parts(possible, _JUMP * own.pitch) * np.isfinite(depths)
 
 
 def _peaks(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
